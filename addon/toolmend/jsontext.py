@@ -1,0 +1,179 @@
+"""JSON as models and servers write it: strict reading, lossless mending and compact writing."""
+
+import ast
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from . import limits
+
+type Json = dict[str, Any]
+
+_DOUBLE_QUOTED = r'"(?:[^"\\]++|\\.)*+"'
+_SINGLE_QUOTED = r"'(?:[^'\\]++|\\.)*+'"
+_STRUCTURE = re.compile(rf"""{_DOUBLE_QUOTED}|{_SINGLE_QUOTED}|[{{}}\[\]"']""", re.DOTALL)
+_LOOSE_TOKEN = re.compile(
+    rf"""{_DOUBLE_QUOTED}|{_SINGLE_QUOTED}|["'].*|(?<![\[{{,\s])\s*+,(?=\s*+[}}\]])|\b[A-Za-z_]\w*+(\s*+:)?""",
+    re.DOTALL,
+)
+# Python keeps an unknown escape as two characters, so `'C:\dir\new'` would be read half one way.
+_PYTHON_STRING = re.compile(r"""'(?:[^'\\]++|\\[\\'"nrtbfxuU])*+'""")
+_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
+_CONTROL = re.compile(r"[\x00-\x1f]")
+_MEMBER_GAP = re.compile(r"[\s{,:]*")
+
+
+def _finite(digits: str) -> float:
+    number = float(digits)
+    return number if math.isfinite(number) else _refuse(digits)
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not a JSON number")
+
+
+_strict = json.JSONDecoder(parse_float=_finite, parse_constant=_refuse)
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+
+
+def loads(text: str, decoder: json.JSONDecoder = _strict) -> Any:
+    """Parse what every client would parse. Raises ValueError, or LimitError if it nests too deeply."""
+    try:
+        value = decoder.decode(text)
+    except RecursionError:
+        raise limits.LimitError("JSON nesting", limits.JSON_DEPTH) from None
+    if len(text) > 2 * limits.JSON_DEPTH and text.count("{") + text.count("[") > limits.JSON_DEPTH:
+        _check_depth(value)
+    return value
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(limits.JSON_DEPTH + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return
+        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+    raise limits.LimitError("JSON nesting", limits.JSON_DEPTH)
+
+
+def dumps(value: Any) -> str:
+    text = _encode(value)
+    if text.isascii():
+        return text
+    # Clients that read a stream with `str.splitlines` would cut an event at these three.
+    return text.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+
+
+def to_bytes(value: Any) -> bytes:
+    """UTF-8 JSON. Half of a surrogate pair, which a server may end a delta with, stays an escape."""
+    return dumps(value).encode("utf-8", "backslashreplace")
+
+
+def object_in(text: str) -> Json | None:
+    """The object that `text` spells, if it spells one."""
+    try:
+        value = loads(text)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def starts_with_value(text: str) -> bool:
+    try:
+        _strict.raw_decode(text.lstrip())
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def value_end(text: str, start: int) -> int | None:
+    """Where the object, array or string that opens at `start` ends, or None if it never does."""
+    depth = 0
+    for match in _STRUCTURE.finditer(text, start):
+        token = match[0]
+        if token in ('"', "'"):
+            return None
+        depth += (token in ("{", "[")) - (token in ("}", "]"))
+        if depth <= 0:
+            return match.end()
+    return None
+
+
+def members(text: str) -> Iterator[tuple[str, Any, int, int]]:
+    """The key, value, start and end of each value in the text of a valid object."""
+    end = 0
+    while text[start := skip(_MEMBER_GAP, text, end)] != "}":
+        key, end = _strict.raw_decode(text, start)
+        start = text.index(":", end) + 1
+        while text[start].isspace():
+            start += 1
+        value, end = _strict.raw_decode(text, start)
+        yield key, value, start, end
+
+
+def skip(pattern: re.Pattern[str], text: str, start: int) -> int:
+    """The position after whatever `pattern` matches at `start`."""
+    match = pattern.match(text, start)
+    return match.end() if match else start
+
+
+def escape_controls(text: str) -> str:
+    return _CONTROL.sub(lambda match: _encode(match[0])[1:-1], text)
+
+
+def mend(text: str) -> str:
+    """Respell raw control characters, trailing commas, bare keys and Python's quotes and words as JSON.
+
+    No bracket or quote is ever added to close something, so what was cut still does not parse.
+    """
+    return _LOOSE_TOKEN.sub(_respell, text)
+
+
+def _respell(match: re.Match[str]) -> str:
+    token = match[0]
+    if token[0] == '"':
+        return escape_controls(token)
+    if token[0] == "'":
+        return _respell_python_string(token)
+    if token[-1] == ",":
+        return token[:-1]
+    if match[1]:
+        return f'"{token.removesuffix(match[1])}"{match[1]}'
+    return _PYTHON_WORDS.get(token, token)
+
+
+def _respell_python_string(token: str) -> str:
+    if not _PYTHON_STRING.fullmatch(token):
+        return token
+    try:
+        return dumps(ast.literal_eval(escape_controls(token)))
+    except (SyntaxError, ValueError):
+        return token
+
+
+def same(left: Any, right: Any) -> bool:
+    """Equality of JSON values, in which `true` is not 1."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same(value, right[key]) for key, value in left.items())
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same, left, right))
+    return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
+
+
+def as_object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_objects(value: Any) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_count(value: Any) -> int | None:
+    return value if type(value) is int else None

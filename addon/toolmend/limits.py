@@ -1,0 +1,20 @@
+"""The sizes past which a reply is refused. Each is far above what a model produces."""
+
+MIB = 1 << 20
+
+EVENT_BYTES = 32 * MIB  # A Responses stream repeats the whole reply, images included, in its last event.
+HELD_BYTES = 128 * MIB  # One megabyte of arguments, a token an event, is about 60 MiB on the wire.
+DECOMPRESSED_BYTES = 512 * MIB
+CAPTURE_BYTES = 64 * MIB  # For each side. Only the recording stops.
+CALLS = 1024
+PARTS = 8192  # Choices, content blocks or output items in one reply.
+JSON_DEPTH = 128
+SCHEMA_DEPTH = 32  # References and combinators followed for one value. Past it, the value gets no typing.
+
+
+class LimitError(Exception):
+    """Input is past one of the limits above."""
+
+    def __init__(self, what: str, limit: int) -> None:
+        amount = f"{limit // MIB} MiB" if limit >= MIB else str(limit)
+        super().__init__(f"the limit on {what} is {amount}")

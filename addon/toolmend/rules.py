@@ -1,0 +1,477 @@
+"""The catalogue: every fault that toolmend knows, why it matters and what is done about it."""
+
+from dataclasses import dataclass
+from enum import Enum, Flag, auto
+
+
+class Grade(Enum):
+    LOSSLESS = "lossless"  # Only the spelling changes.
+    INTERPRETED = "interpreted"  # The change rests on a reading of what was meant, so it can be turned off.
+    REPORT_ONLY = "report only"  # Not repaired: passed on, or ended so that no client runs it.
+
+
+class Party(Enum):
+    UPSTREAM = "upstream"
+    CLIENT = "client"
+    PROXY = "proxy"
+    NOBODY = "nobody"  # Worth knowing, but no fault.
+
+
+class Alters(Flag):
+    """What a rule may change in the reassembled reply. Any other difference is the proxy's fault."""
+
+    NOTHING = 0
+    TEXT = auto()
+    HEADERS = auto()  # The ids and names of calls.
+    ARGUMENTS = auto()  # How the arguments are spelled, or grouped into calls.
+    ADDS_CALLS = auto()
+    DROPS_CALLS = auto()
+    FINISH = auto()
+    USAGE = auto()
+    REST = auto()  # The reply stops early.
+
+    RECOVERY = TEXT | ADDS_CALLS | FINISH
+    FAILURE = DROPS_CALLS | FINISH | USAGE | REST
+
+
+@dataclass(frozen=True)
+class Entry:
+    grade: Grade
+    problem: str
+    action: str
+    alters: Alters = Alters.NOTHING
+    party: Party = Party.UPSTREAM
+
+
+def _lossless(problem: str, action: str, alters: Alters = Alters.NOTHING) -> Entry:
+    return Entry(Grade.LOSSLESS, problem, action, alters)
+
+
+def _interpreted(problem: str, action: str, alters: Alters) -> Entry:
+    return Entry(Grade.INTERPRETED, problem, action, alters)
+
+
+def _reported(problem: str, action: str, alters: Alters = Alters.NOTHING) -> Entry:
+    return Entry(Grade.REPORT_ONLY, problem, action, alters)
+
+
+def _note(problem: str, action: str, alters: Alters = Alters.NOTHING) -> Entry:
+    return Entry(Grade.REPORT_ONLY, problem, action, alters, Party.NOBODY)
+
+
+def _leak(form: str) -> Entry:
+    problem = f"A call arrived as text, {form}, so the agent has nothing to run."
+    return _interpreted(problem, "Turned into a real call once the reply has finished.", Alters.RECOVERY)
+
+
+_AS_TEXT = "The text passes unchanged."
+_ERROR_ENDING = "The reply ends with an error, and no call is runnable."
+
+
+class Rule(Enum):
+    """Each rule is named after its fault: `ARGUMENTS_OBJECT` is `arguments-object` to users."""
+
+    value: Entry
+    __hash__ = object.__hash__  # Enum's own is written in Python, and rules are looked up per event.
+
+    # Framing and envelopes
+    SSE_FRAMING = _lossless(
+        "Events are badly separated or labelled, or keep-alives are sent as data, which parsers choke on.",
+        "Each event is framed on its own; those that hold nothing are dropped.",
+    )
+    WRONG_MODE = _lossless(
+        "A stream answers a plain request, or the reverse, or the content type is wrong; clients read nothing.",
+        "Answered in the mode that was asked for.",
+    )
+    CHUNK_SHAPE = _lossless(
+        "A chunk lacks `choices`, a `delta`, an index or its envelope, so typed clients reject the stream.",
+        "The missing parts are filled in; chunks that hold nothing are dropped.",
+    )
+    CHUNK_ID_UNSTABLE = _lossless(
+        "The id of the reply changes midway, and some clients drop whatever has another id.",
+        "The first id is used throughout.",
+    )
+    DONE_MARKER = _lossless(
+        "`[DONE]` is missing, doubled, followed by data, or sent in a protocol that has none.",
+        "One `[DONE]` ends a chat stream; other protocols get none.",
+        Alters.USAGE,
+    )
+    ROLE_WRONG = _lossless(
+        "The role is missing, blank or repeated; clients throw, lose calls or read `assistantassistant`.",
+        "`assistant` is sent once, on the first delta.",
+    )
+    EMPTY_TOOL_CALLS = _lossless(
+        "`tool_calls: []` makes Copilot skip the text beside it and say that no response was returned.",
+        "The key is removed.",
+    )
+    DELTA_PADDING = _lossless(
+        "Deltas are padded with a blank `function_call`, `extra_fields` or the like, which clients trip on.",
+        "The padding is removed.",
+    )
+    DELTA_LAYOUT = _lossless(
+        "Calls are interleaved, or share a chunk with text or with themselves; some clients lose one part.",
+        "Text gets its own chunk, and calls go one after another.",
+    )
+    CONTENT_PARTS = _lossless(
+        "`content` is a list of parts where clients expect a string.",
+        "Text parts are joined, and thinking moves to `reasoning_content`.",
+        Alters.TEXT,
+    )
+    MESSAGE_FOR_DELTA = _lossless(
+        "A whole `message` is sent inside a stream, so clients miss it or show its text twice.",
+        "Only what is new in it is sent, as a delta.",
+        Alters.TEXT | Alters.ADDS_CALLS,
+    )
+    CHOICES_SPLIT = _interpreted(
+        "One choice was asked for, but the reply is spread over several, and clients read only the first.",
+        "The choices are merged.",
+        Alters.TEXT | Alters.ARGUMENTS | Alters.FINISH,
+    )
+    USAGE_SHAPE = _lossless(
+        "Usage is empty, partial, misnamed or repeated on every chunk; clients fail or add it up.",
+        "The last real counts are sent once, in the protocol's shape.",
+        Alters.USAGE,
+    )
+
+    # Blocks and items, in Messages and Responses
+    EVENT_MISSING = _lossless(
+        "A reply, block or item is never opened or never closed, so clients crash or lose it.",
+        "The missing event is supplied.",
+        Alters.TEXT | Alters.ADDS_CALLS | Alters.FINISH,
+    )
+    EVENT_REPEATED = _lossless(
+        "An opening or closing event comes twice, and a client may run the tool twice.",
+        "The repeat is dropped.",
+        Alters.DROPS_CALLS,
+    )
+    FIELD_MISSING = _lossless(
+        "An event lacks a field that clients require, such as `usage`, `content`, `status` or an id.",
+        "It is filled in, with zero or empty where nothing is known.",
+        Alters.USAGE,
+    )
+    DELTA_MISPLACED = _lossless(
+        "A delta is of the wrong type for its block, so clients throw or drop its text.",
+        "It gets a block of its own.",
+    )
+    PART_INDEX_WRONG = _lossless(
+        "Blocks or items are not numbered 0, 1, 2; the SDKs crash or give a call empty arguments.",
+        "They are numbered in the order in which they open.",
+        Alters.ARGUMENTS,
+    )
+    ITEM_ID_UNSTABLE = _lossless(
+        "The id of an output item changes between its events, and the SDKs lose track of it.",
+        "The first id is kept, unless encrypted content is bound to another.",
+    )
+    COPIES_DISAGREE = _lossless(
+        "The copies of an item in a Responses stream differ, and each client believes a different one.",
+        "Filled beats blank, the latest arguments that parse win, and every copy says the same.",
+        Alters.TEXT | Alters.HEADERS | Alters.ARGUMENTS | Alters.ADDS_CALLS,
+    )
+    SEQUENCE_NUMBER = _lossless(
+        "`sequence_number` is missing or does not rise, or an added event took its place.",
+        "Later events are renumbered.",
+    )
+
+    # Which call is which
+    HEADER_REPEATED = _lossless(
+        "A call's id, type or name comes again on its fragments; clients join them and call `bashbashbash`.",
+        "The header is sent once.",
+    )
+    HEADER_LATE = _lossless(
+        "A call's name or id comes after its first fragment, when clients have already given up on it.",
+        "The header is moved to the front.",
+    )
+    BLANK_CONTINUATION = _lossless(
+        "Fragments carry a blank id, type or name, or no function; clients overwrite the real one or throw.",
+        "The blanks are removed.",
+    )
+    TYPE_MISSING = _lossless("A call has no `type`, which openai-node requires.", "It is filled in.")
+    INDEX_MISSING = _lossless(
+        "A call has no `index`, so clients reject the stream or silently lose the call.",
+        "Calls are numbered in order of appearance.",
+        Alters.ARGUMENTS,
+    )
+    INDEX_OFFSET = _lossless(
+        "Call indexes do not run 0, 1, 2, and clients use them as list positions.",
+        "Calls are numbered from 0, with no gaps.",
+    )
+    INDEX_REUSED = _lossless(
+        "Several calls share one index, so clients glue their arguments together or drop one.",
+        "Each call gets its own index.",
+        Alters.ARGUMENTS,
+    )
+    INDEX_DRIFT = _lossless(
+        "The index changes within one call, so clients see many broken calls.",
+        "The fragments are given to the only unfinished call.",
+        Alters.ARGUMENTS,
+    )
+    ID_MISSING = _lossless(
+        "A call has no usable id, so clients reject it or cannot return its result.",
+        "An id of nine letters and digits is made.",
+        Alters.HEADERS,
+    )
+    ID_DUPLICATE = _lossless(
+        "Different calls share an id, so clients merge or drop them.",
+        "The first keeps it, and the others get new ones.",
+        Alters.HEADERS,
+    )
+    ID_UNSTABLE = _lossless(
+        "The id changes within one call, so clients split it or run half of it.",
+        "The first id is kept.",
+    )
+    ID_REUSED = _lossless(
+        "A call has the id of one in an earlier turn, and Claude Code drops it from its history.",
+        "In Messages and Responses, it gets a new id.",
+        Alters.HEADERS,
+    )
+    ID_REUSED_KEPT = _reported(
+        "A chat call has the id of one in an earlier turn, which confuses clients that key on ids.",
+        "It stays, because Kimi needs its own ids back.",
+    )
+    NAME_MANGLED = _interpreted(
+        "A tool's name is split, prefixed, or joined to its namespace, so the client knows no such tool.",
+        "Replaced when the result is exactly one offered tool.",
+        Alters.HEADERS | Alters.ARGUMENTS,
+    )
+    NAME_UNDECLARED = _note(
+        "A call names a tool that the request does not list. It may have been loaded by a tool search.",
+        "It passes unchanged.",
+    )
+    CALL_RESENT = _interpreted(
+        "The same call, with the same id, comes twice; clients run it twice or get doubled JSON.",
+        "The repeat is dropped.",
+        Alters.DROPS_CALLS | Alters.ARGUMENTS,
+    )
+    CALL_TYPE_WRONG = _interpreted(
+        "A free-text tool such as `apply_patch` is called as a JSON function, which Codex refuses.",
+        "It becomes a custom call whose input is the only string argument.",
+        Alters.ARGUMENTS,
+    )
+    LEGACY_FUNCTION_CALL = _lossless(
+        "The request has `tools`, but the reply uses the old `function_call`, which clients ignore.",
+        "It becomes a tool call.",
+        Alters.HEADERS | Alters.FINISH,
+    )
+
+    # Arguments
+    ARGUMENTS_OBJECT = _lossless(
+        "`arguments` is an object where the protocol has a string, so clients reject the call.",
+        "It is serialised once.",
+    )
+    ARGUMENTS_MISPLACED = _lossless(
+        "The arguments are only in an opening or closing event, so clients that join deltas get `{}`.",
+        "They are sent as a delta.",
+        Alters.ARGUMENTS,
+    )
+    ARGUMENTS_DOUBLE_ENCODED = _lossless(
+        "The arguments are a JSON string that holds the object, so the tool gets a string.",
+        "The object is unwrapped.",
+        Alters.ARGUMENTS,
+    )
+    ARGUMENTS_INVALID_JSON = _lossless(
+        "The arguments have raw newlines, trailing commas, bare keys or Python's spelling, and do not parse.",
+        "They are respelled as JSON. Nothing is ever closed or completed.",
+        Alters.ARGUMENTS,
+    )
+    ARGUMENTS_EMPTY = _interpreted(
+        "A tool that needs no arguments gets an empty string or null, which does not parse.",
+        "`{}` is sent once the reply has finished normally.",
+        Alters.ARGUMENTS,
+    )
+    ARGUMENTS_CUMULATIVE = _interpreted(
+        "Each fragment repeats all the arguments so far, and clients append them.",
+        "If the joined text does not parse and each piece extends the one before, the last is used.",
+        Alters.ARGUMENTS,
+    )
+    ARGUMENTS_PLACEHOLDER = _interpreted(
+        "`{}` comes before the real arguments, and some clients run the tool with it.",
+        "The placeholder is dropped.",
+        Alters.ARGUMENTS,
+    )
+    ARGUMENTS_TRAILING_JUNK = _interpreted(
+        "Stray quotes, braces or end tokens follow the arguments, which then do not parse.",
+        "A tail that holds no data is dropped.",
+        Alters.ARGUMENTS,
+    )
+    ARGUMENTS_CONCATENATED = _interpreted(
+        "Two calls' arguments stand under one header, and do not parse.",
+        "Split when the tool is certain, and each object fits it and contradicts the others.",
+        Alters.ARGUMENTS | Alters.HEADERS,
+    )
+    ARGUMENTS_SCHEMA_TYPE = _interpreted(
+        "A number, boolean, array or object is sent as a string, or an integer as `2.0`; validation fails.",
+        "Decoded when the schema forbids what was sent and the result fits.",
+        Alters.ARGUMENTS,
+    )
+    ARGUMENTS_MISSING = _reported(
+        "A tool with required parameters is called with no arguments; they may have been lost upstream.",
+        "The call passes as it came, so that the client can tell the model.",
+    )
+    ARGUMENTS_UNREADABLE = _reported(
+        "The arguments are closed, but no lossless fix makes them one JSON object.",
+        "The call passes whole, so that the client can tell the model. If a client could run a part of it, "
+        "the reply ends with an error.",
+        Alters.FAILURE,
+    )
+
+    # Endings
+    FINISH_WRONG = _lossless(
+        "The reply holds calls but finishes as plain text would, so agent loops stop.",
+        "The finish says that tools were called.",
+        Alters.FINISH,
+    )
+    FINISH_WITHOUT_CALLS = _interpreted(
+        "The finish says that tools were called, but there is no call, and agents loop for ever.",
+        "It becomes a normal stop. A call may have been lost upstream.",
+        Alters.FINISH,
+    )
+    FINISH_EARLY = _lossless(
+        "A finish is blank, repeated, or sent before the last fragment; clients stop reading there.",
+        "One finish is sent, at the end.",
+        Alters.FINISH,
+    )
+    FINISH_MISSING = _lossless(
+        "The stream is ended on purpose but has no finish, so some clients fail or never release the calls.",
+        "A finish is supplied.",
+        Alters.FINISH,
+    )
+    FINISH_NONSTANDARD = _lossless(
+        "The finish has a private spelling, such as `eos`, which typed clients reject.",
+        "It gets the standard spelling.",
+        Alters.FINISH,
+    )
+    FINISH_CROWDED = _lossless(
+        "The chunk that finishes a tool-calling reply has a delta other than `{}`; clients can miss it.",
+        "The finish gets a chunk of its own.",
+    )
+    FINISH_UNKNOWN = _reported(
+        "The finish is not one that is known to mean success.",
+        "Text passes as it came. If there are calls, the reply ends with an error.",
+        Alters.FAILURE,
+    )
+    TRUNCATED_CALL = _reported(
+        "A call is cut or nameless, or the reply that holds it is cut. Some clients would run the half.",
+        "No call is runnable. The client gets the upstream's `length` or filter finish, or an error.",
+        Alters.FAILURE,
+    )
+    TRUNCATED_REPLY = _reported(
+        "The body ends with no finish and no end marker, so the text may be incomplete.",
+        "The text passes as it came. Messages and Responses, whose clients need an ending, get an error.",
+        Alters.FINISH,
+    )
+    MID_STREAM_ERROR = _reported(
+        "The upstream reports a failure under status 200, which some clients take for an empty success.",
+        "Held calls are dropped, and the client gets an error with the upstream's message.",
+        Alters.FAILURE,
+    )
+    DAMAGED_EVENT = _reported(
+        "An event or the body cannot be read. Skipping it could leave valid but wrong text or arguments.",
+        _ERROR_ENDING,
+        Alters.FAILURE,
+    )
+    INVALID_UTF8 = _reported(
+        "An event holds bytes that are not UTF-8, which some clients crash on.",
+        "In text they become U+FFFD. In a call, the reply ends with an error.",
+        Alters.FAILURE,
+    )
+    REPLY_RESTARTED = _reported(
+        "A second reply begins inside the first, as after a gateway's retry. The two must not be spliced.",
+        _ERROR_ENDING,
+        Alters.FAILURE,
+    )
+    DATA_AFTER_END = _reported(
+        "Text or calls follow the end of the reply, where most clients no longer read.",
+        "Text passes as it came. Calls, which can no longer be checked, are dropped.",
+        Alters.FAILURE,
+    )
+    LIMIT_EXCEEDED = _reported(
+        "The reply is past one of toolmend's limits on size or nesting.", _ERROR_ENDING, Alters.FAILURE
+    )
+    CONNECTION_BROKEN = _reported(
+        "The connection to the upstream broke before the reply ended.",
+        "The client's connection breaks too, and what was held is not sent.",
+        Alters.FAILURE,
+    )
+    HTTP_ERROR = _reported(
+        "The upstream answered with a status other than 2xx.", "The reply passes exactly as it came."
+    )
+
+    # Calls that leak as text
+    MARKUP_FUNCTION_XML = _leak("as `<function=NAME>` XML")
+    MARKUP_INVOKE_XML = _leak("as `<invoke name=NAME>` XML or a relative of it")
+    MARKUP_ARG_KEY_VALUE = _leak("as `<arg_key>` and `<arg_value>` pairs")
+    MARKUP_TAGGED_JSON = _leak("as a marker and JSON that holds the name")
+    MARKUP_HEADER_JSON = _leak("as a header with the name, then JSON arguments")
+    MARKUP_CHANNELS = _leak("as a channel message addressed to a tool")
+    MARKUP_OBJECT_NOTATION = _leak("as `call:NAME{key:value}`")
+    MARKUP_PYTHONIC = _leak("as a list of Python calls")
+    MARKUP_NESTED_ELEMENTS = _leak("as elements named after their keys")
+    MARKUP_MARKERLESS = _leak("with no marker left and as the whole reply")
+    MARKUP_FRAMING = _interpreted(
+        "The model's channel or response tokens arrived as text, and the user sees them.",
+        "The tokens are removed, and an analysis channel becomes reasoning.",
+        Alters.TEXT,
+    )
+    MARKUP_BESIDE_NATIVE_CALL = _interpreted(
+        "The text repeats a real call as markup, or holds what is left of its markers.",
+        "That text is removed, and the call runs once.",
+        Alters.TEXT,
+    )
+
+    # Why markup did not become a call
+    MARKUP_NOT_PERMITTED = _note("The text holds a call that `tool_choice` does not permit.", _AS_TEXT)
+    MARKUP_QUOTED = _note("The text holds a call inside code quotes, so it is an example.", _AS_TEXT)
+    MARKUP_ECHOED = _note("The text holds a call copied from a tool result in the request.", _AS_TEXT)
+    MARKUP_DRAFTED = _note("The reasoning holds a call, but the model went on, so it is a draft.", _AS_TEXT)
+    MARKUP_MENTIONED = _note("The text holds a marker with no call after it.", _AS_TEXT)
+    MARKUP_LOOKALIKE = _note("The text looks like a call with no marker, but may be the answer.", _AS_TEXT)
+    MARKUP_UNDECLARED = _reported("The text holds a call to a tool that was not offered.", _AS_TEXT)
+    MARKUP_CUT_SHORT = _reported("The text holds a call that is cut, or its reply is cut.", _AS_TEXT)
+    MARKUP_AMBIGUOUS = _reported(
+        "The text holds a call that can be read in two ways, or stands beside a different real call.", _AS_TEXT
+    )
+
+    # The next request
+    REASONING_DROPPED = Entry(
+        Grade.INTERPRETED,
+        "The client sent a tool-calling turn back without its reasoning or signature; providers answer 400.",
+        "What the upstream sent with that call is put back.",
+        party=Party.CLIENT,
+    )
+    REASONING_WITHDRAWN = _note(
+        "The client sent back a reasoning field that toolmend made, which some providers refuse.",
+        "It is taken out again.",
+    )
+    RESTORE_REFUSED = _note(
+        "The upstream refused a field that toolmend put back.", "That field is no longer restored there."
+    )
+
+    # toolmend's own doing
+    KEEP_ALIVE = _note("Events were held for a long time.", "The client was sent a keep-alive.")
+    EVENTS_MERGED = _note(
+        "A run of events, deep in a very long hold, had to change.", "The run is sent as one event."
+    )
+    STRICT_FIELDS = _note(
+        "`toolmend_strict` is on, and the reply has fields outside OpenAI's schema.",
+        "They are removed.",
+        Alters.TEXT | Alters.USAGE,
+    )
+    RULE_DISABLED = _reported("A rule in `toolmend_disable` would have applied.", "That repair is not made.")
+    CLIENT_LEFT = _note(
+        "The client hung up before the reply ended.", "What was held is discarded.", Alters.FAILURE
+    )
+    PROXY_ERROR = Entry(
+        Grade.REPORT_ONLY,
+        "toolmend raised an exception. This is a bug in toolmend: please report it.",
+        "Text passes unchecked from there on. If the reply holds a call, it ends with an error.",
+        Alters.FAILURE,
+        Party.PROXY,
+    )
+
+    def __str__(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+    @classmethod
+    def named(cls, name: str) -> "Rule":
+        """The rule that users call `name`. Raises KeyError."""
+        return cls[name.upper().replace("-", "_")]
