@@ -1,0 +1,6 @@
+"""Finds tool calls that leaked into a reply's text, in any dialect, and refuses doubtful ones."""
+
+from .outcome import Fate, FoundCall, Recovered, Refusal, Span
+from .recovery import Recovery, call_in_name
+
+__all__ = ["Fate", "FoundCall", "Recovered", "Recovery", "Refusal", "Span", "call_in_name"]

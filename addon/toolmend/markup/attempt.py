@@ -1,0 +1,89 @@
+"""What the grammars share while they read one block of markup."""
+
+from dataclasses import dataclass, field
+
+from .. import limits
+from ..jsontext import Json
+from ..offer import Offer, Tool
+from ..rules import Rule
+from .markers import Markers, Token
+from .outcome import FoundCall, Refusal
+from .tape import Reading, Tape
+
+_EXCERPT_CHARACTERS = 48
+
+
+class NotACallError(Exception):
+    """The text stopped following the grammar, or ran out."""
+
+
+@dataclass(eq=False, slots=True)
+class Attempt:
+    """One block of markup, from its first marker to its last, and what has been learnt about it.
+
+    A refused block is still read to its end, so that a call inside one of its values is not taken for a
+    real one. Its text flows meanwhile.
+    """
+
+    tape: Tape
+    offer: Offer
+    start: int
+    core: int = 0  # Where its last opener or header starts.
+    end: int = 0  # Where the last call read ends.
+    trailers_end: int = 0
+    marked: bool = True  # False if only its shape suggests a call.
+    named: str = ""  # The last name read.
+    begun: bool = False  # It got as far as arguments, so it is more than a mention.
+    raw_values: bool = False  # Only a closer ends its values, and a value may hold a closer.
+    calls: list[FoundCall] = field(default_factory=list)
+    refusal: Refusal | None = None
+
+    def refuse(self, rule: Rule, detail: str) -> None:
+        self.refusal = self.refusal or Refusal(rule, detail)
+        self.calls = []
+
+    def tool(self, name: str) -> Tool:
+        """The tool called `name`. If it may not be called, the block is refused, and this is a stand-in."""
+        self.named = name
+        tool = self.offer.find(name) or self.offer.find(name.removeprefix("functions."))
+        if tool is None:
+            self.refuse(Rule.MARKUP_UNDECLARED, f"The request offers no tool named {excerpt(name)}.")
+        elif not self.offer.permits(tool):
+            self.refuse(Rule.MARKUP_NOT_PERMITTED, f"`tool_choice` does not permit {excerpt(name)}.")
+        elif self.offer.wants_json and not self.marked:
+            self.refuse(Rule.MARKUP_LOOKALIKE, "The request asks for JSON, so this may be the answer.")
+        return tool or Tool(name)
+
+    def add(self, tool: Tool, arguments: Json, rule: Rule, call_id: str = "") -> None:
+        """Record a call whose text ends at the cursor."""
+        self.end = self.tape.position
+        if tool.freeform and [type(value) for value in arguments.values()] != [str]:
+            self.refuse(Rule.MARKUP_AMBIGUOUS, f"{excerpt(tool.name)} takes one text, and was not given one.")
+        if self.refusal is None:
+            self.calls.append(FoundCall(tool, arguments, rule, call_id))
+            check_call_count(len(self.calls))
+
+    def expect[Kind](self, markers: Markers[Kind]) -> Reading[Token[Kind]]:
+        return required((yield from self.tape.take(markers)))
+
+
+def required[Kind](token: Token[Kind] | None) -> Token[Kind]:
+    if token is None:
+        raise NotACallError
+    return token
+
+
+def check_call_count(count: int) -> None:
+    if count > limits.CALLS:
+        raise limits.LimitError("calls in one reply", limits.CALLS)
+
+
+def check_depth(depth: int) -> None:
+    if depth > limits.JSON_DEPTH:
+        raise limits.LimitError("JSON nesting", limits.JSON_DEPTH)
+
+
+def excerpt(text: str) -> str:
+    """A short quotation for a refusal's detail."""
+    shown = " ".join(text[:_EXCERPT_CHARACTERS].split())
+    return f"`{shown}…`" if len(text) > _EXCERPT_CHARACTERS else f"`{shown}`"

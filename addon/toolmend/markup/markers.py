@@ -1,0 +1,66 @@
+"""Regular expressions that can also answer "not yet", which `re` alone cannot."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_GROUP_NAME = re.compile(r"\(\?P<\w+>")
+_SYNTAX = re.compile(
+    r"""\(\?<![^)]*\) | \(\?[:=] | \)(?:[?*+]|\{\d+,\d+\})?\+? | \|
+      | (?P<atom>\\. | \[(?:\\.|[^\]\\])+\] | .) (?P<repeat>(?:[?*+]|\{\d+,\d+\})\+?)?""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+@dataclass(slots=True)
+class Token[Kind]:
+    kind: Kind
+    text: str
+    start: int
+    end: int
+    groups: dict[str, str]
+
+    def __getitem__(self, group: str) -> str:
+        """What a named group of the spelling matched. Empty if it has no such group."""
+        return self.groups.get(group, "")
+
+
+class Markers[Kind]:
+    """A set of spellings, each with the kind of token that it makes. Where two match, the first wins.
+
+    A spelling is a regular expression with no `|` outside a group, no unnamed capture, and no repeat that
+    is unbounded or has a minimum above one. More text must not be able to lengthen a match, so it ends in
+    a fixed character or a lookahead. It may look behind by two characters.
+    """
+
+    def __init__(self, *rows: tuple[Kind, Iterable[str]]) -> None:
+        self._rows = [(kind, re.compile(spelling)) for kind, spellings in rows for spelling in spellings]
+        plain = [_GROUP_NAME.sub("(?:", spelling.pattern) for _, spelling in self._rows]
+        # Each whole spelling ends in an empty group, so `lastindex` tells which has matched, if any.
+        self.whole = re.compile("|".join(f"{spelling}()" for spelling in plain))
+        self.whole_or_begun = re.compile("|".join(f"{spelling}()|{_begun(spelling)}" for spelling in plain))
+
+    def token(self, match: re.Match[str], offset: int) -> Token[Kind] | None:
+        """The token that `match` found in text that starts at `offset`, or None if it has only begun."""
+        if match.lastindex is None:
+            return None
+        kind, spelling = self._rows[match.lastindex - 1]
+        start, end = match.span()
+        detail = spelling.match(match.string, start) if spelling.groups else None
+        return Token(kind, match[0], offset + start, offset + end, detail.groupdict("") if detail else {})
+
+
+def marker(*spellings: str) -> Markers[None]:
+    """Spellings that all mean the same."""
+    return Markers((None, spellings))
+
+
+def _begun(spelling: str) -> str:
+    """A pattern for text that ends partway through `spelling`: the end may stand in for any character."""
+
+    def or_end(part: re.Match[str]) -> str:
+        # A literal first character is left alone, because it lets `re` skip ahead to it.
+        fixed = part["atom"] is None or (part.start() == 0 and not part["repeat"])
+        return part[0] if fixed else rf"(?:{part[0]}|\Z)"
+
+    return _SYNTAX.sub(or_end, spelling) + r"\Z"

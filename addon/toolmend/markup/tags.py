@@ -1,0 +1,230 @@
+"""The one machine for every dialect that puts raw values between tags.
+
+Nothing in a value is escaped, so a closer ends one only if more of the call follows it.
+"""
+
+import re
+from enum import Enum, auto
+from typing import Any
+
+from .. import jsontext
+from ..jsontext import Json
+from ..offer import Tool
+from ..rules import Rule
+from . import dialects, json_calls
+from .attempt import Attempt, NotACallError, excerpt, required
+from .dialects import SPACE, TAGS, Tags
+from .markers import Markers, Token, marker
+from .tape import Reading
+
+
+class _Stop(Enum):
+    VALUE_END = auto()
+    KEY = auto()
+    CALL_END = auto()
+    CLOSER = auto()
+    HEADER = auto()
+
+
+KEYS = Markers(*((tags, tags.keys) for tags in TAGS))
+CLOSER = marker(*dialects.CLOSERS, *(tags.call_end for tags in TAGS if tags.open_ended))
+_VALUE_END = marker(*(tags.value_end for tags in TAGS))
+_NEXT_CALL = marker(
+    *(wrapper.opener for wrapper in dialects.WRAPPERS if wrapper.closer),
+    *(tags.header for tags in TAGS if not tags.wrapped),
+    *dialects.MESSAGE_HEADERS,
+)
+_STOPS = {
+    tags: Markers(
+        (_Stop.VALUE_END, [tags.value_end]),
+        (_Stop.KEY, tags.keys),
+        (_Stop.CALL_END, [tags.call_end]),
+        (_Stop.CLOSER, dialects.TAG_CLOSERS),
+        (_Stop.HEADER, [f"{tags.header}(?={SPACE}<)"]),
+    )
+    for tags in TAGS
+}
+_CDATA = marker(r"<!\[CDATA\[")
+_CDATA_END = {tags: marker(rf"\]\]>{SPACE}{tags.value_end}") for tags in TAGS if tags.xml_values}
+_ATTRIBUTE = re.compile(r"""(\w+) ?= ?(?:"([^"]*)"|'([^']*)'|([^\s"']*[^\s"'/]))""")
+_ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"}
+_JSON_TYPES = {
+    "number",
+    "integer",
+    "int",
+    "float",
+    "boolean",
+    "bool",
+    "null",
+    "array",
+    "list",
+    "object",
+    "dict",
+}
+
+
+def attributes(token: Token[Any]) -> dict[str, str]:
+    """What a tag says, whether by attributes or by its shape."""
+    found = {name: _unescape("".join(value)) for name, *value in _ATTRIBUTE.findall(token["attributes"])}
+    return token.groups | found
+
+
+def name_in(token: Token[Any]) -> str:
+    said = attributes(token)
+    return (said.get("name") or said.get("tool") or said.get("key") or "").strip()
+
+
+def read_after_header(attempt: Attempt, header: Token[Any], rule: Rule) -> Reading[None]:
+    tool = attempt.tool(name_in(header))
+    if header.text.endswith("/>"):
+        attempt.add(tool, {}, rule)
+    else:
+        yield from read_body(attempt, tool, rule)
+
+
+def read_body(attempt: Attempt, tool: Tool, rule: Rule, key: Token[Tags] | None = None) -> Reading[None]:
+    """Read a call's arguments and its closer. `key` is the first key, if that is already read."""
+    tape = attempt.tape
+    start = tape.position
+    if key := key or (yield from tape.take(KEYS)):
+        yield from _Parameters(attempt, tool).read(key, rule)
+    elif (yield from tape.peek(json_calls.OBJECT)):
+        arguments = yield from json_calls.read_arguments(attempt)
+        attempt.add(tool, arguments, rule)
+    elif (yield from tape.take(CLOSER)):
+        attempt.add(tool, {}, rule)
+    elif tool.freeform:
+        closer = required((yield from tape.find(CLOSER)))
+        attempt.raw_values = True
+        attempt.add(tool, {"input": _unpad(tape.between(start, closer.start))}, rule)
+    else:
+        raise NotACallError
+
+
+class _Parameters:
+    """Reads keys and values up to the end of their call."""
+
+    def __init__(self, attempt: Attempt, tool: Tool) -> None:
+        self._attempt = attempt
+        self._tape = attempt.tape
+        self._tool = tool
+        self._arguments: Json = {}
+        self._next_key: Token[Tags] | None = None
+        self._end = 0
+
+    def read(self, first: Token[Tags], rule: Rule) -> Reading[None]:
+        self._attempt.begun = self._attempt.raw_values = True
+        self._next_key = first
+        while key := self._next_key:
+            self._next_key = None
+            raw = yield from self._value(key)
+            if raw is not None and self._attempt.refusal is None:
+                self._store(key, raw)
+        self._attempt.add(self._tool, self._arguments, rule)
+        self._attempt.end = self._end
+
+    def _store(self, key: Token[Tags], raw: str) -> None:
+        name = name_in(key)
+        value = raw if self._tool.freeform else _typed(raw, attributes(key), self._tool, name)
+        if not jsontext.same(self._arguments.setdefault(name, value), value):
+            self._attempt.refuse(Rule.MARKUP_AMBIGUOUS, f"The call gives {excerpt(name)} two values.")
+
+    def _value(self, key: Token[Tags]) -> Reading[str | None]:
+        """The text of a value, or None if its key was only a stutter."""
+        tape, tags = self._tape, key.kind
+        if tags.xml_values and (opener := (yield from tape.peek(_CDATA))):
+            closer = required((yield from tape.find(_CDATA_END[tags])))
+            if not (yield from self._call_goes_on(key, closer.end)):
+                raise NotACallError
+            return tape.between(opener.end, closer.start).replace("]]]]><![CDATA[>", "]]>")
+        stop = yield from self._value_end(key)
+        raw = tape.between(key.end, stop.start)
+        if stop.kind is _Stop.KEY and name_in(stop) == name_in(key):
+            return None
+        if tags.padded:
+            return _unpad(raw)
+        return _unescape(raw) if tags.xml_values else raw
+
+    def _value_end(self, key: Token[Tags]) -> Reading[Token[_Stop]]:
+        tags = key.kind
+        inner_calls = 0  # A value may hold whole calls, as a file about tools does.
+        holds_markup = False  # Then a missing closer is past guessing.
+        while True:
+            stop = required((yield from self._tape.find(_STOPS[tags])))
+            if stop.kind is _Stop.HEADER:
+                inner_calls += yield from self._opens_inner_call(stop)
+                holds_markup |= inner_calls > 0
+            elif inner_calls:
+                inner_calls -= stop.kind is _Stop.CALL_END
+            elif stop.kind is _Stop.VALUE_END:
+                if (yield from self._call_goes_on(key, stop.end)):
+                    return stop
+                holds_markup = True
+            elif not holds_markup and (yield from self._ends_unclosed_value(key, stop)):
+                return stop
+
+    def _opens_inner_call(self, header: Token[_Stop]) -> Reading[bool]:
+        if not (self._attempt.offer.find(name_in(header)) or self._starts_line(header)):
+            return False
+        yield from self._tape.skip_space()
+        return bool((yield from self._tape.peek(KEYS)) or (yield from self._tape.peek(CLOSER)))
+
+    def _call_goes_on(self, key: Token[Tags], end: int) -> Reading[bool]:
+        """Whether another key or the end of the call follows the value closer that ends at `end`."""
+        tape = self._tape
+        if not (yield from tape.skip_space()):
+            self._end = end
+            return key.kind.open_ended and self._tool.schema.required <= {*self._arguments, name_in(key)}
+        self._next_key = yield from tape.take(KEYS)
+        if self._next_key:
+            return True
+        closer = yield from tape.take(CLOSER)
+        self._end = tape.position
+        return closer is not None
+
+    def _ends_unclosed_value(self, key: Token[Tags], stop: Token[_Stop]) -> Reading[bool]:
+        tape = self._tape
+        padded = key.kind.padded and tape.between(key.end, key.end + 1) == "\n"
+        well_placed = not padded or self._starts_line(stop)
+        if stop.kind is _Stop.KEY:
+            if well_placed and self._is_next_key(key, stop):
+                self._next_key = Token(key.kind, stop.text, stop.start, stop.end, stop.groups)
+            return self._next_key is not None
+        self._end = stop.end
+        while closer := (yield from tape.take(CLOSER)):
+            self._end = closer.end
+        if self._end > stop.end:
+            return not (yield from tape.peek(_VALUE_END))
+        return well_placed and bool(not (yield from tape.skip_space()) or (yield from tape.peek(_NEXT_CALL)))
+
+    def _is_next_key(self, key: Token[Tags], candidate: Token[_Stop]) -> bool:
+        name = name_in(candidate)
+        if name == name_in(key):
+            return candidate.start - key.end <= 1 and not self._tape.between(key.end, candidate.start).strip()
+        return name in self._tool.schema.keys and name not in self._arguments
+
+    def _starts_line(self, token: Token[_Stop]) -> bool:
+        return self._tape.between(token.start - 1, token.start) == "\n"
+
+
+def _typed(raw: str, said: dict[str, str], tool: Tool, key: str) -> Any:
+    """A type that the markup states beats the schema's."""
+    if said.get("string") == "true" or said.get("type") in ("string", "str"):
+        return raw
+    if said.get("string") == "false" or said.get("type") in _JSON_TYPES:
+        try:
+            return jsontext.loads(raw)
+        except ValueError:
+            pass
+    return tool.schema.member(key).read(raw)
+
+
+def _unpad(raw: str) -> str:
+    return raw[1:].removesuffix("\n") if raw.startswith("\n") else raw
+
+
+def _unescape(text: str) -> str:
+    if "&" in text:
+        for entity, character in _ENTITIES.items():
+            text = text.replace(entity, character)
+    return text

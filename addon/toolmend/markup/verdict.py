@@ -1,0 +1,202 @@
+"""The guards that need the whole reply: drafts, cuts, values that ended early, and native calls."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from .. import jsontext
+from ..jsontext import Json
+from ..offer import Offer
+from ..rules import Rule
+from . import dialects
+from .attempt import excerpt
+from .blocks import Block
+from .dialects import TAGS
+from .markers import Markers
+from .outcome import Fate, FoundCall, Refusal
+from .scanner import Edit, Scanner
+from .tape import Tape
+
+type Native = Sequence[tuple[str, Json | None]]
+
+_OPENS_VALUE = Markers(*((True, tags.keys) for tags in TAGS), (False, [tags.value_end for tags in TAGS]))
+_NOTHING_MORE = re.compile(rf"\s*+(?:{'|'.join(dialects.THINK_CLOSERS)})?\s*+")
+_RESPONSE_CLOSERS = re.compile(rf"(?:{dialects.RESPONSE_CLOSER}\s*+)++")
+
+
+class Verdict:
+    """Judges two finished scanners. The results are `calls`, `refusals`, and `edits` to the content."""
+
+    def __init__(
+        self, reasoning: Scanner, content: Scanner, offer: Offer, allows: Callable[[Rule], bool]
+    ) -> None:
+        self.calls: list[FoundCall] = []
+        self.refusals = dict(content.refusals)
+        self.edits: list[Edit] = []
+        self._reasoning = reasoning
+        self._content = content
+        self._offer = offer
+        self._allows = allows
+        found = [block for block in content.blocks if block.calls]
+        self._reasoned = [block for block in reasoning.blocks if block.calls]
+        self._thought = [block for block in found if block.end <= content.answer_start]
+        self._spoken = [block for block in found if block.end > content.answer_start]
+        self._leftovers = [block for block in content.blocks if block.leftover and block.held]
+
+    def judge(self, *, whole: bool, native: Native) -> None:
+        if not whole:
+            self._refuse(
+                Rule.MARKUP_CUT_SHORT, self._spoken or self._final_drafts(), "is in a reply that was cut"
+            )
+        elif native:
+            self._remove_twins(native)
+        else:
+            self._recover()
+        for block in self._leftovers:
+            self._settle_leftover(block, beside_call=whole and bool(native or self.calls))
+        self._remove_white_space()
+        if not (native or self.calls or self._spoken) and self._is_silent():
+            # The reasoning was all that the model wrote, so its faults explain the empty reply.
+            for refusals in (
+                self._content.draft_refusals,
+                self._reasoning.refusals,
+                self._reasoning.draft_refusals,
+            ):
+                self.refusals = refusals | self.refusals
+
+    def _recover(self) -> None:
+        drafts = self._final_drafts()
+        if not (drafts or self._spoken):
+            self._refuse(Rule.MARKUP_DRAFTED, self._thought or self._reasoned, "is not the model's last word")
+        elif any(block.cut for block in self._content.blocks):
+            self._refuse(Rule.MARKUP_CUT_SHORT, self._spoken or drafts, "is followed by one that is cut")
+        elif self._ended_early():
+            why = "is followed by a stray closer, so one of its values may have ended early"
+            self._refuse(Rule.MARKUP_AMBIGUOUS, self._spoken or drafts, why)
+        else:
+            for block in drafts:
+                self._accept(block, in_reasoning=True, in_content=bool(self._thought))
+            for block in self._spoken:
+                self._accept(block, in_reasoning=block.start < self._content.origin, in_content=True)
+
+    def _accept(self, block: Block, *, in_reasoning: bool, in_content: bool) -> None:
+        if all(map(self._allows, dict.fromkeys(call.rule for call in block.calls))):
+            self.calls += [replace(call, in_reasoning=in_reasoning) for call in block.calls]
+            if in_content and block.held:
+                self._remove(block, block.calls[0].rule)
+
+    def _final_drafts(self) -> list[Block]:
+        """The calls that end the reasoning, unless the model went on to something else."""
+        content, reasoning = self._content, self._reasoning
+        if self._spoken and self._spoken[0].start < content.origin:
+            carried_from = len(reasoning.tape) - content.origin
+            earlier = [block for block in self._reasoned if block.start < carried_from]
+            return _final_run(reasoning.tape, earlier, carried_from)
+        if self._spoken or not (self._thought or self._reasoned) or not self._is_silent():
+            return []
+        if _NOTHING_MORE.fullmatch(content.tape.between(content.origin, content.answer_start)):
+            return _final_run(reasoning.tape, self._reasoned, len(reasoning.tape))
+        return _final_run(content.tape, self._thought, content.answer_start)
+
+    def _ended_early(self) -> bool:
+        """Whether a value's closer stands outside the calls. The real end of a value may be there."""
+        if not self._spoken:
+            scanner, found = (
+                (self._content, self._thought) if self._thought else (self._reasoning, self._reasoned)
+            )
+            return _has_orphan(scanner.tape, found)
+        return _has_orphan(self._content.tape, self._spoken)
+
+    def _remove_twins(self, native: Native) -> None:
+        for block in self._spoken:
+            if not all(self._is_twin(call, native) for call in block.calls):
+                self._refuse(Rule.MARKUP_AMBIGUOUS, [block], "differs from the reply's real calls, which win")
+            elif self._allows(Rule.MARKUP_BESIDE_NATIVE_CALL):
+                self._remove(block, Rule.MARKUP_BESIDE_NATIVE_CALL)
+
+    def _is_twin(self, call: FoundCall, native: Native) -> bool:
+        tool = call.tool
+        for name, arguments in native:
+            if arguments is None or (name != tool.name and self._offer.find(name) is not tool):
+                continue
+            if tool.freeform and [*arguments.values()] == [*call.arguments.values()]:
+                return True
+            if jsontext.same(tool.schema.retype(arguments), tool.schema.retype(call.arguments)):
+                return True
+        return False
+
+    def _settle_leftover(self, block: Block, *, beside_call: bool) -> None:
+        if _RESPONSE_CLOSERS.fullmatch(self._content.tape.between(block.start, block.end)):
+            rule = Rule.MARKUP_FRAMING
+        elif beside_call:
+            rule = self.calls[-1].rule if self.calls else Rule.MARKUP_BESIDE_NATIVE_CALL
+        else:
+            if block.refusal:
+                self.refusals.setdefault(block.refusal.rule, block.refusal)
+            return
+        if self._allows(rule):
+            self._remove(block, rule)
+
+    def _remove(self, block: Block, rule: Rule) -> None:
+        start = block.start
+        if block.analysis:
+            self.edits.append(Edit(start, block.analysis[0], Fate.DROP, rule))
+            self.edits.append(Edit(*block.analysis, Fate.REASONING, rule))
+            start = block.analysis[1]
+        self.edits.append(Edit(start, block.end, Fate.DROP, rule))
+
+    def _remove_white_space(self) -> None:
+        """Drop it between removed blocks, and round them too if it is all that the reply would show."""
+        content = self._content
+        if not self.edits or content.first_found is None:
+            return
+        rule = self.edits[0].rule
+        gaps = [(before.end, after.start) for before, after in pairwise(self.edits)]
+        if not any(content.tape.between(*gap).strip() for gap in self._visible(self.edits)):
+            gaps = [(max(start, content.first_found), end) for start, end in self._visible(self.edits)]
+        self.edits += [Edit(*gap, Fate.DROP, rule) for gap in gaps if content.tape.between(*gap).isspace()]
+
+    def _is_silent(self) -> bool:
+        """Whether the content has no text for the user."""
+        return not any(self._content.tape.between(*gap).strip() for gap in self._visible(self._leftovers))
+
+    def _visible(self, removed: Sequence[Block | Edit]) -> Iterator[tuple[int, int]]:
+        """The stretches of the answer that are neither framing nor `removed`."""
+        start = self._content.answer_start
+        for hidden_start, hidden_end in sorted(
+            (part.start, part.end) for part in (*removed, *self._content.edits)
+        ):
+            yield start, hidden_start
+            start = max(start, hidden_end)
+        yield start, len(self._content.tape)
+
+    def _refuse(self, rule: Rule, blocks: Sequence[Block], why: str) -> None:
+        if blocks:
+            detail = f"The call to {excerpt(blocks[-1].calls[-1].tool.name)} {why}."
+            self.refusals.setdefault(rule, Refusal(rule, detail))
+
+
+def _final_run(tape: Tape, blocks: Sequence[Block], end: int) -> list[Block]:
+    run = []
+    for block in reversed(blocks):
+        if not _NOTHING_MORE.fullmatch(tape.between(block.end, end)):
+            break
+        run.append(block)
+        end = block.start
+    return run[::-1]
+
+
+def _has_orphan(tape: Tape, blocks: Sequence[Block]) -> bool:
+    """Whether, after a call with raw values, a value's closer has no key before it."""
+    suspect = False
+    for block, end in zip(blocks, [*(block.core for block in blocks[1:]), len(tape)], strict=True):
+        suspect |= block.raw_values
+        text, is_open = tape.between(block.end, end) if suspect else "", False
+        for match in _OPENS_VALUE.whole.finditer(text):
+            token = _OPENS_VALUE.token(match, 0)
+            opens = bool(token and token.kind)
+            if not (opens or is_open or text.startswith("`", match.end())):
+                return True
+            is_open = opens
+    return False
