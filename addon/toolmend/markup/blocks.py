@@ -15,6 +15,7 @@ from .tape import Reading
 
 CLOSING = (Sign.CLOSER, Sign.VALUE_END)
 _TRAILER = marker(*dialects.CLOSERS, *dialects.TRAILERS)
+_QUOTATION_MARKS = ("`", '"', "'")
 _SENTENCE_GOES_ON = re.compile(r" \w|[.,;:!?)]")
 
 
@@ -89,6 +90,8 @@ def _skip_wrappers(attempt: Attempt, token: Token[Kind]) -> Reading[Token[Kind] 
         following = yield from tape.peek(MARKERS)
         if following is None or not starts_block(following):
             return opener
+        if token.kind is following.kind is Sign.MESSAGE_HEADER:  # A call with no arguments.
+            return opener
         token, tape.position = following, following.end
 
 
@@ -105,8 +108,8 @@ def _finished(attempt: Attempt) -> Reading[Block]:
         _check_markerless(attempt)
     yield from _skip_trailers(attempt)
     end = max(attempt.end, attempt.trailers_end)
-    if tape.between(end, end + 1) == "`":  # Its opening backtick was on an earlier line.
-        attempt.refuse(Rule.MARKUP_QUOTED, f"The call to {excerpt(attempt.named)} ends in a code quote.")
+    if tape.between(end, end + 1) in _QUOTATION_MARKS:
+        attempt.refuse(Rule.MARKUP_QUOTED, f"A quotation mark closes the call to {excerpt(attempt.named)}.")
     refusal = attempt.refusal if attempt.marked else _markerless_refusal(attempt)
     return Block(attempt.start, end, attempt.core, attempt.calls, refusal, attempt.raw_values)
 

@@ -12,7 +12,7 @@ SPACE = r"\s{0,32}+"
 
 _BAR = r"[｜|‖]{1,2}"
 _PREFIXES = (
-    rf"{_BAR}[DG][SC]ML{_BAR} ?",  # DeepSeek V3.2 and V4, GigaChat 3.5 and 4
+    rf"{_BAR}(?:DSML|GCML){_BAR} ?",  # DeepSeek V3.2 and V4, GigaChat 3.5 and 4
     "antml:",  # Anthropic style
     "atem:",  # Muse
     "steptml:",  # Step-3
@@ -20,7 +20,7 @@ _PREFIXES = (
 )
 _PREFIX = f"(?:{'|'.join(_PREFIXES)})?"
 _SUFFIX = r"(?::\w{1,32})?"  # Hunyuan names its checkpoint in every tag.
-_ATTRIBUTES = r"(?P<attributes>name ?=[^<>\n]{1,300})"
+_ATTRIBUTES = r'(?P<attributes>(?:(?:string|type)="\w{1,16}" )?name ?=[^<>\n]{1,300})'
 ELEMENT_PREFIX = escape("]<]minimax[>[")
 
 
@@ -39,6 +39,11 @@ def _token(name: str) -> str:
 
 def _plamo(name: str) -> str:
     return rf"<\|plamo:{name}:plamo\|>"
+
+
+def _delimited(verb: str, inside: str) -> str:
+    """A tag made of two special tokens, which a server may have put spaces round."""
+    return rf"<\|{verb}\|> ?{inside} ?<\|sep\|>"
 
 
 def _word(word: str) -> str:
@@ -83,13 +88,13 @@ WRAPPERS = (
     _element("TOOLCALL"),  # Nemotron Nano
     Wrapper(f"<{_PREFIXES[0]}(?:calls|tool)>", f"</{_PREFIXES[0]}(?:calls|tool)>"),  # DeepSeek V4.1
     Wrapper("<tools>", ordinary=True),  # Qwen2.5-Coder
-    Wrapper(f"{ELEMENT_PREFIX}<tool_call>", f"{ELEMENT_PREFIX}</tool_call>"),  # MiniMax M3
+    Wrapper(f"{ELEMENT_PREFIX}<tool_call>", f"{ELEMENT_PREFIX}</(?:tool_call|invoke)>"),  # MiniMax M3
     Wrapper(_token("tool_calls_begin"), _token("tool_calls_end")),  # DeepSeek V3, Step-3
     Wrapper(_token("tool_call_begin") + f"{SPACE}function{_token('tool_sep')}(?=[^{{])", bare_name=True),
     Wrapper(_token("tool_call_begin"), _token("tool_call_end"), bare_name=True),  # DeepSeek V3.1, Kimi K2
     Wrapper(_token("tool_calls?_section_begin") + r"[^<]{1,80}+(?=<\|tool_call_begin\|>)"),  # With junk
     Wrapper(_token("tool_calls?_section_begin"), _token("tool_calls?_section_end")),  # Kimi K2
-    Wrapper(r"<\|open\|>tools<\|sep\|>", r"<\|close\|>(?:tools|response|message)<\|sep\|>"),  # Kimi K3
+    Wrapper(_delimited("open", "tools"), _delimited("close", "(?:tools|response|message)")),  # Kimi K3
     Wrapper(r"\[TOOL_CALLS\]", bare_name=True),  # Mistral
     Wrapper(_plamo("begin_tool_requests?"), _plamo("end_tool_(?:requests?|arguments)")),  # PLaMo 3
     Wrapper(_plamo("begin_tool_name"), bare_name=True),
@@ -124,6 +129,7 @@ class Tags:
     padded: bool = False  # A newline on each side of a value is markup.
     xml_values: bool = False  # A value is CDATA, or has entities.
     open_ended: bool = False  # The call's closer is a stop token, which servers leave out.
+    loses_closer: bool = False  # Models leave it out. Only a call with every declared key is surely whole.
 
 
 _KEY, _KEY_END = _tag("(?:arg|param)_key"), _end_tag("(?:arg|param)_key")
@@ -136,11 +142,12 @@ _AFTER_KEY = (
 
 KEY_VALUE_PAIRS = Tags(  # GLM, Ling, Laguna, Spark, Hunyuan, IQuest, K2 Horizon, Xing
     Rule.MARKUP_ARG_KEY_VALUE,
-    header=f"{_tag(_CALL)}(?P<name>{NAME})(?:{_tag('tool_sep')})?",
+    header=f"{_tag(_CALL)}(?P<name>{NAME})",
     keys=[rf"{_KEY}(?:{_KEY})?(?P<key>[^<]{{1,128}}){rest}" for rest in _AFTER_KEY],
     value_end=_end_tag("(?:arg|param)_value"),
     call_end=_end_tag(_CALL),
     wrapped=True,
+    loses_closer=True,
 )
 KEYS_WITHOUT_OPENER = [rf"(?:<tool_call>)?(?P<key>[\w.-]{{0,64}}+){rest}" for rest in _AFTER_KEY]
 NAME_END = _tag("tool_sep")
@@ -163,10 +170,10 @@ TAGS = (
     ),
     Tags(  # Kimi K3
         Rule.MARKUP_INVOKE_XML,
-        header=r"<\|open\|>call (?P<attributes>[^\n|]{1,300})<\|sep\|>",
-        keys=[r"<\|open\|>argument (?P<attributes>[^\n|]{1,300})<\|sep\|>"],
-        value_end=r"<\|close\|>argument<\|sep\|>",
-        call_end=r"<\|close\|>call<\|sep\|>",
+        header=_delimited("open", r"call (?P<attributes>[^\n|]{1,300})"),
+        keys=[_delimited("open", r"argument (?P<attributes>[^\n|]{1,300})")],
+        value_end=_delimited("close", "argument"),
+        call_end=_delimited("close", "call"),
     ),
     Tags(  # MiniCPM5
         Rule.MARKUP_INVOKE_XML,
@@ -220,8 +227,8 @@ MESSAGE_HEADERS = (
 FIRST_MESSAGE_HEADERS = (f"to={NAME}{_ROUTE}", r"<\|content_(?:text|thinking)\|>")
 MESSAGE_ENDS = (r"<\|(?:end|call|return|eom|eot|end_message|content_model_end_sampling)\|>",)
 REASONING_ROUTES = r"<\|channel\|> ?analysis|to=self\b|<\|content_thinking\|>"
-RESPONSE_OPENER = r"<\|open\|>response<\|sep\|>"  # Kimi K3
-RESPONSE_CLOSER = r"<\|close\|>(?:response|message)<\|sep\|>"
+RESPONSE_OPENER = _delimited("open", "response")  # Kimi K3
+RESPONSE_CLOSER = _delimited("close", "(?:response|message)")
 
 # Harmony, when the server has stripped its tokens.
 STRIPPED_ANALYSIS = r"analysis(?=[^a-z\s_.,:;()=/-])"
@@ -231,13 +238,14 @@ STRIPPED_HEADER = f"assistant(?:commentary|analysis)? ?{_STRIPPED_ROUTE}"
 FIRST_STRIPPED_HEADER = f"(?:commentary |analysis )?{_STRIPPED_ROUTE}"
 
 _THINK = r"(?:seed:|mm:|ifm\|)?think(?:_fast|_faster)?" + _SUFFIX
-THINK_OPENERS = (f"<{_THINK}>", r"\[THINK\]", r"<\|channel>thought", r"<\|open\|>think<\|sep\|>")
-THINK_CLOSERS = (f"</{_THINK}>", r"\[/THINK\]", r"<channel\|>", r"<\|close\|>think<\|sep\|>")
+THINK_OPENERS = (f"<{_THINK}>", r"\[THINK\]", r"<\|channel>thought", _delimited("open", "think"))
+THINK_CLOSERS = (f"</{_THINK}>", r"\[/THINK\]", r"<channel\|>", _delimited("close", "think"))
 
 CLOSERS = (
     *(wrapper.closer for wrapper in WRAPPERS if wrapper.closer),
     *dict.fromkeys(tags.call_end for tags in TAGS if not tags.wrapped),
 )
+TAG_OPENER = _tag(_CALL)
 TAG_CLOSERS = tuple(closer for closer in CLOSERS if closer.startswith("</"))
 # These belong to a call that they follow, and mean nothing elsewhere.
 TRAILERS = (

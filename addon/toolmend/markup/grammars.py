@@ -44,7 +44,7 @@ _MARKERLESS_BODY = Markers(
     (_Body.PYTHON, [rf"\[{SPACE}(?P<name>{NAME})\("]),
 )
 _NOTATION_HEADER = marker(dialects.NOTATION_HEADER)
-_NAME_END = marker(dialects.NAME_END)
+_STRIPPED_HEADER = marker(dialects.STRIPPED_HEADER)
 _KEY_WITHOUT_OPENER = Markers((KEY_VALUE_PAIRS, dialects.KEYS_WITHOUT_OPENER))
 _ARGUMENTS = marker(r"\{", "```", *dialects.ARGUMENT_LEADS)
 _NAMED_OPENER = marker(dialects.OPENER_AFTER_NAME)
@@ -105,6 +105,9 @@ def read_markerless(attempt: Attempt) -> Reading[None]:
     if header := (yield from tape.take(_NOTATION_HEADER)):
         yield from literals.read_notation(attempt, header["name"])
         return
+    if header := (yield from tape.take(_STRIPPED_HEADER)):
+        yield from read_stripped_message(attempt, header)
+        return
     name = yield from _read_start_of_name(attempt)
     if not attempt.offer.find(name) or not (yield from tape.peek(_GLUED_ARGUMENTS)):
         raise NotACallError
@@ -136,7 +139,7 @@ def _read_start_of_name(attempt: Attempt) -> Reading[str]:
 
 def _read_after_name(attempt: Attempt, name: Token[_Body]) -> Reading[None]:
     tape, rule = attempt.tape, KEY_VALUE_PAIRS.rule
-    separated = yield from tape.take(_NAME_END)
+    separated = yield from tape.take(tags.NAME_END)
     if key := (yield from tape.take(_KEY_WITHOUT_OPENER)):
         tool_name, key_name = (name.text, key["key"]) if key["key"] else _split(attempt, name.text)
         key = replace(key, groups=key.groups | {"key": key_name})

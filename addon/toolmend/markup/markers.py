@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import groupby
 
 _GROUP_NAME = re.compile(r"\(\?P<\w+>")
 _SYNTAX = re.compile(
@@ -37,8 +38,8 @@ class Markers[Kind]:
         self._rows = [(kind, re.compile(spelling)) for kind, spellings in rows for spelling in spellings]
         plain = [_GROUP_NAME.sub("(?:", spelling.pattern) for _, spelling in self._rows]
         # Each whole spelling ends in an empty group, so `lastindex` tells which has matched, if any.
-        self.whole = re.compile("|".join(f"{spelling}()" for spelling in plain))
-        self.whole_or_begun = re.compile("|".join(f"{spelling}()|{_begun(spelling)}" for spelling in plain))
+        self.whole = _any_of(f"{spelling}()" for spelling in plain)
+        self.whole_or_begun = _any_of(f"{spelling}()|{_begun(spelling)}" for spelling in plain)
 
     def token(self, match: re.Match[str], offset: int) -> Token[Kind] | None:
         """The token that `match` found in text that starts at `offset`, or None if it has only begun."""
@@ -55,6 +56,12 @@ def marker(*spellings: str) -> Markers[None]:
     return Markers((None, spellings))
 
 
+def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
+    """Neighbours that start alike are grouped, so that one comparison can rule them all out."""
+    groups = groupby(patterns, key=lambda pattern: pattern[0])
+    return re.compile("|".join(f"(?:{'|'.join(group)})" for _, group in groups))
+
+
 def _begun(spelling: str) -> str:
     """A pattern for text that ends partway through `spelling`: the end may stand in for any character."""
 
@@ -63,4 +70,4 @@ def _begun(spelling: str) -> str:
         fixed = part["atom"] is None or (part.start() == 0 and not part["repeat"])
         return part[0] if fixed else rf"(?:{part[0]}|\Z)"
 
-    return _SYNTAX.sub(or_end, spelling) + r"\Z"
+    return _SYNTAX.sub(or_end, spelling.replace("(?=", "(?:")) + r"\Z"

@@ -144,6 +144,7 @@ class Scanner:
             yield from self._open_plainly()
         elif opening.kind is _Opening.THINK:
             self._in_think_block = True
+            self._quotes = Quotes(tape, opening.end)
         elif opening.kind is _Opening.MESSAGE:
             self._framed = True
             yield from self._meet(Token(Sign.MESSAGE_HEADER, opening.text, start, opening.end, {}))
@@ -198,7 +199,10 @@ class Scanner:
                 self._refuse(Refusal(Rule.MARKUP_QUOTED, f"{excerpt(token.text)} stands inside code quotes."))
         elif blocks.starts_block(token):
             self._end_message(token.start)
-            self._note((yield from blocks.read_marked(self._begin(token.start), token)))
+            block = yield from blocks.read_marked(self._begin(token.start), token)
+            self._note(block)
+            if self._framed and token.kind is Sign.MESSAGE_HEADER and not block.calls:
+                self._message = Fate.KEEP
         elif self._framed:
             self._turn_message(token)
 

@@ -15,7 +15,7 @@ from . import dialects, json_calls
 from .attempt import Attempt, NotACallError, excerpt, required
 from .dialects import SPACE, TAGS, Tags
 from .markers import Markers, Token, marker
-from .tape import Reading
+from .tape import Reading, Tape
 
 
 class _Stop(Enum):
@@ -24,10 +24,12 @@ class _Stop(Enum):
     CALL_END = auto()
     CLOSER = auto()
     HEADER = auto()
+    OPENER = auto()
 
 
 KEYS = Markers(*((tags, tags.keys) for tags in TAGS))
 CLOSER = marker(*dialects.CLOSERS, *(tags.call_end for tags in TAGS if tags.open_ended))
+NAME_END = marker(dialects.NAME_END)
 _VALUE_END = marker(*(tags.value_end for tags in TAGS))
 _NEXT_CALL = marker(
     *(wrapper.opener for wrapper in dialects.WRAPPERS if wrapper.closer),
@@ -41,6 +43,7 @@ _STOPS = {
         (_Stop.CALL_END, [tags.call_end]),
         (_Stop.CLOSER, dialects.TAG_CLOSERS),
         (_Stop.HEADER, [f"{tags.header}(?={SPACE}<)"]),
+        (_Stop.OPENER, [dialects.TAG_OPENER]),
     )
     for tags in TAGS
 }
@@ -93,12 +96,30 @@ def read_body(attempt: Attempt, tool: Tool, rule: Rule, key: Token[Tags] | None 
         attempt.add(tool, arguments, rule)
     elif (yield from tape.take(CLOSER)):
         attempt.add(tool, {}, rule)
-    elif tool.freeform:
-        closer = required((yield from tape.find(CLOSER)))
-        attempt.raw_values = True
-        attempt.add(tool, {"input": _unpad(tape.between(start, closer.start))}, rule)
+    elif tool.freeform and tape.between(start, start + 1) != " ":  # After a space, a sentence goes on.
+        text = yield from _free_text(tape, start)
+        attempt.add(tool, {"input": _unpad(text)}, rule)
     else:
         raise NotACallError
+
+
+def _free_text(tape: Tape, start: int) -> Reading[str]:
+    """Text with no key ends only at closers that no prose follows."""
+    while True:
+        end = required((yield from tape.find(CLOSER))).start
+        yield from _skip_closers(tape, end)
+        if (yield from _is_between_calls(tape)):
+            return tape.between(start, end)
+
+
+def _skip_closers(tape: Tape, end: int) -> Reading[int]:
+    while closer := (yield from tape.take(CLOSER)):
+        end = closer.end
+    return end
+
+
+def _is_between_calls(tape: Tape) -> Reading[bool]:
+    return not (yield from tape.skip_space()) or bool((yield from tape.peek(_NEXT_CALL)))
 
 
 class _Parameters:
@@ -146,62 +167,87 @@ class _Parameters:
         return _unescape(raw) if tags.xml_values else raw
 
     def _value_end(self, key: Token[Tags]) -> Reading[Token[_Stop]]:
-        tags = key.kind
-        inner_calls = 0  # A value may hold whole calls, as a file about tools does.
-        holds_markup = False  # Then a missing closer is past guessing.
+        inner_key = False  # The value has a key of its own open, as XML often has.
+        holds_markup = False  # A call's closer in it may well be data too.
         while True:
+            stop = required((yield from self._tape.find(_STOPS[key.kind])))
+            match stop.kind:
+                case _Stop.HEADER:
+                    yield from self._skip_inner_calls(key.kind, stop)
+                case _Stop.KEY if self._is_next_key(key, stop):
+                    self._next_key = Token(key.kind, stop.text, stop.start, stop.end, stop.groups)
+                    return stop
+                case _Stop.VALUE_END:
+                    if (yield from self._call_goes_on(key, stop.end, doubtful=inner_key)):
+                        return stop
+                case _Stop.CALL_END | _Stop.CLOSER if not holds_markup:
+                    if (yield from self._ends_call(key, stop)):
+                        return stop
+                    continue
+            holds_markup = True
+            inner_key = stop.kind is _Stop.KEY or (inner_key and stop.kind is not _Stop.VALUE_END)
+
+    def _skip_inner_calls(self, tags: Tags, header: Token[_Stop]) -> Reading[None]:
+        """A value may hold whole calls, as a file about tools does."""
+        depth = int((yield from self._opens_inner_call(header)))
+        while depth:
             stop = required((yield from self._tape.find(_STOPS[tags])))
             if stop.kind is _Stop.HEADER:
-                inner_calls += yield from self._opens_inner_call(stop)
-                holds_markup |= inner_calls > 0
-            elif inner_calls:
-                inner_calls -= stop.kind is _Stop.CALL_END
-            elif stop.kind is _Stop.VALUE_END:
-                if (yield from self._call_goes_on(key, stop.end)):
-                    return stop
-                holds_markup = True
-            elif not holds_markup and (yield from self._ends_unclosed_value(key, stop)):
-                return stop
+                depth += yield from self._opens_inner_call(stop)
+            depth -= stop.kind is _Stop.CALL_END
 
     def _opens_inner_call(self, header: Token[_Stop]) -> Reading[bool]:
         if not (self._attempt.offer.find(name_in(header)) or self._starts_line(header)):
             return False
+        yield from self._tape.take(NAME_END)
         yield from self._tape.skip_space()
         return bool((yield from self._tape.peek(KEYS)) or (yield from self._tape.peek(CLOSER)))
 
-    def _call_goes_on(self, key: Token[Tags], end: int) -> Reading[bool]:
+    def _call_goes_on(self, key: Token[Tags], end: int, *, doubtful: bool = False) -> Reading[bool]:
         """Whether another key or the end of the call follows the value closer that ends at `end`."""
-        tape = self._tape
+        tape, self._end = self._tape, end
         if not (yield from tape.skip_space()):
-            self._end = end
-            return key.kind.open_ended and self._tool.schema.required <= {*self._arguments, name_in(key)}
-        self._next_key = yield from tape.take(KEYS)
-        if self._next_key:
-            return True
-        closer = yield from tape.take(CLOSER)
-        self._end = tape.position
-        return closer is not None
-
-    def _ends_unclosed_value(self, key: Token[Tags], stop: Token[_Stop]) -> Reading[bool]:
-        tape = self._tape
-        padded = key.kind.padded and tape.between(key.end, key.end + 1) == "\n"
-        well_placed = not padded or self._starts_line(stop)
-        if stop.kind is _Stop.KEY:
-            if well_placed and self._is_next_key(key, stop):
-                self._next_key = Token(key.kind, stop.text, stop.start, stop.end, stop.groups)
+            return self._is_whole_without_closer(key)
+        if following := (yield from tape.peek(KEYS)):
+            if self._is_unused(following) or (following.kind is key.kind and not doubtful):
+                self._next_key, tape.position = following, following.end
             return self._next_key is not None
-        self._end = stop.end
-        while closer := (yield from tape.take(CLOSER)):
-            self._end = closer.end
-        if self._end > stop.end:
+        if not (yield from tape.take(CLOSER)):
+            return False
+        self._end = tape.position
+        if doubtful:
+            self._end = yield from _skip_closers(tape, self._end)
+            return (yield from _is_between_calls(tape))
+        return True
+
+    def _is_whole_without_closer(self, last: Token[Tags]) -> bool:
+        given, schema = {*self._arguments, name_in(last)}, self._tool.schema
+        if last.kind.open_ended:
+            return schema.required <= given
+        return last.kind.loses_closer and schema.keys == given
+
+    def _ends_call(self, key: Token[Tags], closer: Token[_Stop]) -> Reading[bool]:
+        """Whether `closer` ends a call whose last value has lost its own closer."""
+        tape = self._tape
+        self._end = yield from _skip_closers(tape, closer.end)
+        if self._end > closer.end:
             return not (yield from tape.peek(_VALUE_END))
-        return well_placed and bool(not (yield from tape.skip_space()) or (yield from tape.peek(_NEXT_CALL)))
+        return self._is_well_placed(key, closer) and (yield from _is_between_calls(tape))
 
     def _is_next_key(self, key: Token[Tags], candidate: Token[_Stop]) -> bool:
         name = name_in(candidate)
         if name == name_in(key):
             return candidate.start - key.end <= 1 and not self._tape.between(key.end, candidate.start).strip()
+        return self._is_unused(candidate) and self._is_well_placed(key, candidate)
+
+    def _is_unused(self, key: Token[Any]) -> bool:
+        name = name_in(key)
         return name in self._tool.schema.keys and name not in self._arguments
+
+    def _is_well_placed(self, key: Token[Tags], token: Token[_Stop]) -> bool:
+        """After a padded value, markup starts a line."""
+        padded = key.kind.padded and self._tape.between(key.end, key.end + 1) == "\n"
+        return not padded or self._starts_line(token)
 
     def _starts_line(self, token: Token[_Stop]) -> bool:
         return self._tape.between(token.start - 1, token.start) == "\n"

@@ -149,6 +149,10 @@ class Verdict:
     def _remove_white_space(self) -> None:
         """Drop it between removed blocks, and round them too if it is all that the reply would show."""
         content = self._content
+        answer = content.answer_start, len(content.tape)
+        if self.calls and not self._spoken and content.tape.between(*answer).isspace():
+            self.edits.append(Edit(*answer, Fate.DROP, self.calls[0].rule))
+            return
         if not self.edits or content.first_found is None:
             return
         rule = self.edits[0].rule

@@ -1,0 +1,200 @@
+"""When markup must stay text, and what the refusal says."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.markup.replies import OFFER, recover
+
+LS = ("run", {"command": "ls"})
+JSON = '{"name": "run", "arguments": {"command": "ls"}}'
+CALL = f"<tool_call>\n{JSON}\n</tool_call>"
+OPEN = "<tool_call>\n<function=run>\n<parameter=command>\n"
+XML = f"{OPEN}ls\n</parameter>\n</function>\n</tool_call>"
+DRAFT = CALL.replace("ls", "rm")
+
+REFUSED = {
+    "undeclared": [
+        CALL.replace("run", "Run"),
+        XML.replace("run", "walk"),
+        XML.replace("run", "save").replace("ls", CALL),
+        '<|tool_call_begin|>call_81<|tool_call_argument_begin|>{"command": "ls"}<|tool_call_end|>',
+        f'[TOOL_CALLS][{JSON}, {{"name": "walk", "arguments": {{}}}}]',
+    ],
+    "quoted": [
+        f"```xml\n{XML}\n```",
+        f"~~~\n```\n{XML}\n```\n~~~",
+        f"````\n```\n{XML}\n````",
+        f"```\n``` no\n{XML}",
+        f"```\n       ```\n{XML}",
+        f"1. Like so:\n\n     ```\n\n     {CALL}\n     ```",
+        f"Like so: ```xml\n{XML}\n\n{XML}\n```",
+        f"It writes `{XML}` and stops.",
+        f"It writes `` a ` {CALL} ``.",
+        f"It writes `\n{CALL}`.",
+        'sample = "<tool_call>get_time</tool_call>"',
+    ],
+    "mentioned": [
+        "The <tool_call> tag opens it.",
+        "Use <tool_call> and </tool_call>.",
+        "It is <function=run> in that dialect.",
+        "It is <function=apply_patch> and ends with </function>",
+        "Models end with the <tool_call> tag.",
+        "<tool_call>",
+    ],
+    "cut-short": [
+        f"{OPEN}rm -r work",
+        f"{OPEN}ls\n</parameter>",
+        f"{OPEN}echo </tool_call>",
+        f"{OPEN}rm -r w\n{XML}",
+        f"{CALL}\n{OPEN}rm",
+        CALL[:-16],
+        "<tool_call>run<arg_key>command</arg_key><arg_value>ls</arg_value>",
+    ],
+    "ambiguous": [
+        XML.replace("ls", "a\n</parameter>\n</function>\nb"),
+        XML.replace("ls", "```\n</parameter>\n</function>\n```\nb"),
+        XML.replace("ls", "a\n</parameter>\n<parameter=command>\nb"),
+        CALL.replace("}}", "}"),
+        '<tool_call>{"name": "run", "command": "ls"}</tool_call>',
+        '<tools>{"name": "run", "description": "Runs.", "parameters": {"type": "object"}}</tools>',
+        "call:run{command:echo a,timeout:5}",
+        "<|tool_call>call:run{command:echo a, b}<tool_call|>",
+    ],
+    "lookalike": [
+        f"{JSON}\nis how it looks.",
+        JSON.replace("}}", '}, "note": 1}'),
+        JSON.replace('"ls"', "5"),
+        '{"name": "get_time", "parameters": {"type": "object", "properties": {}}}',
+        "[get_time()] returns the time.",
+        "It writes: call:run{command:ls}",
+    ],
+}
+
+
+@pytest.mark.parametrize(("guard", "text"), [(guard, text) for guard in REFUSED for text in REFUSED[guard]])
+def test_refused_text_passes_unchanged(guard, text):
+    result = recover(text)
+    assert (result.text, result.calls, result.refused) == (text, [], [f"markup-{guard}"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "if (a < b && c[0] > d) { call(); }",
+        f"Send this: {JSON}",
+        f"```json\n{JSON}\n```",
+        '{"name": "Ada", "parameters": {"age": 36}}',
+        '{"example": "<tool_call>get_time</tool_call>"}',
+        '{"deep": ' + "[" * 500 + "]" * 500 + "}",
+        "[print(x) for x in xs]",
+        "run the tests",
+        'run(command="ls")',
+        "<tools>get_time</tools>",
+        "<xsl:function>\n</function>",
+        "functools[0]",
+        "Vec<param",
+        " \n",
+    ],
+)
+def test_text_with_no_marker_gets_no_refusal(text):
+    result = recover(text)
+    assert (result.text, result.calls, result.refused) == (text, [], [])
+
+
+@pytest.mark.parametrize(
+    ("change", "text", "guard"),
+    [
+        ({"permitted": frozenset()}, XML, "not-permitted"),
+        ({"permitted": frozenset({"get_time"})}, CALL, "not-permitted"),
+        ({"tool_results": [f"1: notes\n{XML}\n"]}, f"It says:\n{XML}", "echoed"),
+        ({"tool_results": [JSON]}, JSON, "echoed"),
+        ({"wants_json": True}, JSON, "lookalike"),
+    ],
+)
+def test_the_request_can_rule_a_call_out(change, text, guard):
+    result = recover(text, offer=replace(OFFER, **change))
+    assert (result.text, result.calls, result.refused) == (text, [], [f"markup-{guard}"])
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        f"```\n{DRAFT}\n```\n",
+        "```\ncode\n```",
+        "```\r\ncode\r\n```\r\n",
+        "Press the ` key.\n",
+        "An escaped \\` is text. ",
+        "The `<tool_call>` tag: ",
+        "The <tool_call> tag: ",
+        "```inline``` code\n",
+        XML.replace("run", "walk"),
+    ],
+)
+def test_a_real_call_after_a_doubtful_one(before):
+    result = recover(before + CALL)
+    assert (result.text, result.calls) == (before, [LS])
+
+
+def test_no_call_in_a_reply_that_was_cut():
+    for content, reasoning in (CALL, ""), ("", CALL):
+        result = recover(content, reasoning, whole=False)
+        assert (result.text, result.calls, result.refused) == (content, [], ["markup-cut-short"])
+
+
+def test_markerless_recovery_has_its_own_switch():
+    assert recover(JSON).edit_rules == {"markup-markerless"}
+    assert recover(JSON, disabled=["markup-markerless"]).text == JSON
+    assert recover(CALL, disabled=["markup-markerless"]).calls == [LS]
+
+
+@pytest.mark.parametrize(
+    ("reasoning", "content", "shown", "calls"),
+    [
+        (f"{DRAFT}\nNo.\n{CALL}\n{XML}\n", "\n\n", "", [LS, LS]),
+        (f"{CALL}\n</think>", "", "", [LS]),
+        (f"{CALL}\nNo.", "", "", []),
+        (CALL, "It is 144.", "It is 144.", []),
+        (DRAFT, CALL, "", [LS]),
+        (f"{OPEN}rm -r", f"Looking.\n{XML}", "Looking.\n", [LS]),
+        (f"{OPEN}rm -r", f"Looking.\n{CALL}", "Looking.\n", [LS]),
+        ("```\nan open fence", CALL, "", [LS]),
+        ("I will use <tool_call>", "get the time", "get the time", []),
+        (f"{CALL}\n{OPEN}", XML.removeprefix(OPEN), "", [LS, LS]),
+        ("", f"<think>{DRAFT} No.</think>\n{CALL}", f"<think>{DRAFT} No.</think>", [LS]),
+        ("", f"<think>{CALL}</think>\n", f"<think>{CALL}</think>", [LS]),
+        ("", f"<think>So: {CALL}", f"<think>So: {CALL}", [LS]),
+        ("", f"<think>{CALL}</think>Hi.", f"<think>{CALL}</think>Hi.", []),
+        ("", f"[THINK]```\n[/THINK]{JSON}", "[THINK]```\n[/THINK]", [LS]),
+        ("", f"{DRAFT} No.</think>{CALL}", f"{DRAFT} No.</think>", [LS]),
+        ("", f"{CALL}</think>Hi.", f"{CALL}</think>Hi.", []),
+        ("", f"A <think> tag. {CALL}", "A <think> tag. ", [LS]),
+    ],
+)
+def test_drafts(reasoning, content, shown, calls):
+    result = recover(content, reasoning)
+    assert (result.text, result.calls) == (shown, calls)
+
+
+def test_faults_in_reasoning_are_reported_only_if_they_explain_the_reply():
+    undeclared = CALL.replace("run", "walk")
+    assert recover("", undeclared).refused == ["markup-undeclared"]
+    assert recover("Hi.", undeclared).refused == []
+    assert recover("Hi.", CALL).refused == ["markup-drafted"]
+    assert recover("", JSON).calls == []
+
+
+@pytest.mark.parametrize(
+    "leftover",
+    [XML, "</tool_call>", "</parameter>\n</function>\n</tool_call>\n", "<｜DSML｜function_calls", OPEN[:-14]],
+)
+def test_leftovers_beside_a_native_call_are_removed(leftover):
+    result = recover(f"On it.\n{leftover}", native=[("run", {"command": "ls"})])
+    assert (result.text, result.calls, result.refused) == ("On it.\n", [], [])
+    assert recover(leftover, native=[LS], disabled=["markup-beside-native-call"]).text == leftover
+
+
+@pytest.mark.parametrize("arguments", [{"command": "pwd"}, None])
+def test_different_markup_beside_a_native_call_stays(arguments):
+    result = recover(XML, native=[("run", arguments)])
+    assert (result.text, result.calls, result.refused) == (XML, [], ["markup-ambiguous"])

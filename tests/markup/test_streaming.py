@@ -1,0 +1,104 @@
+"""What waits and what flows, on ordinary text and on damaged markup."""
+
+import importlib.util
+import random
+from pathlib import Path
+
+import pytest
+
+from tests.markup.families import FAMILIES
+from tests.markup.replies import OFFER, held_after, pieces, play, recover
+from toolmend.markup import Recovery
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.mark.parametrize(
+    ("text", "held"),
+    [
+        ("Hello", ""),
+        ("I will call", ""),
+        ("this function", ""),
+        ("some `code`\n```\n", ""),
+        ("a <", "<"),
+        ("a < b", ""),
+        ("a <div", ""),
+        ("a <tool_c", "<tool_c"),
+        ("a <tool_cat", ""),
+        ("xs[0", ""),
+        ("a </function> b", ""),
+        ("a <tool_call> opens it", "<tool_call> opens it"),
+        ("a <tool_call> opens it.\n", ""),
+        ('{"title": "A long', ""),
+        ('{"name": "Ada", "bio": "A long', ""),
+        ('{"name": "run", "version": "1', ""),
+        ('{"name": "run", "arguments": {', '{"name": "run", "arguments": {'),
+        ("[1, 2", ""),
+        ("[a link", ""),
+        ("run t", ""),
+        ("<think>So <tool_call>get_time</tool_call> or <tool_", ""),
+        ("a <function=walk>\n<parameter=path>\nlong", ""),
+        ('a <tool_call>{"name": "walk", "arguments": {"path": "long', ""),
+        ("```\n<function=run>\n<parameter=command>\nlong", ""),
+        ("a <tool_call>get_time</tool_call> and more", "<tool_call>get_time</tool_call> and more"),
+        ("<|channel|>analysis<|message|>Thinking", ""),
+    ],
+)
+def test_only_what_could_be_a_call_waits(text, held):
+    assert held_after(text) == held_after(*text) == held
+
+
+def test_prose_takes_the_short_path():
+    recovery = Recovery(OFFER, lambda rule: True)
+    assert [recovery.content(word) for word in ("Hello", ",", " a < b", "\n", "`x`")] == [None] * 5
+
+
+def real_texts():
+    yield from DOCS.glob("*.md")
+    for package in "mitmproxy", "_pytest", "jinja2":
+        root = Path(importlib.util.find_spec(package).origin).parent
+        files = sorted(path for path in root.rglob("*") if path.suffix in (".py", ".html", ".css"))
+        yield from random.Random(package).sample(files, 25)
+        yield from root.parent.glob(f"{package.lstrip('_')}-*.dist-info/METADATA")
+
+
+def test_real_text_passes_unchanged():
+    rng = random.Random(0)
+    for path in real_texts():
+        text = path.read_text(encoding="utf-8")
+        result = play(pieces(text, rng, 32))
+        assert (result.text, result.calls) == (text, []), path
+        assert not result.refused or path.parent == DOCS, path
+
+
+def damaged(rng):
+    """Pieces of real markup, spliced at random."""
+    calls = [("run", {"command": "a `b`\n", "timeout": 5}), ("get_time", {}), ("walk", {"x": [{"y": None}]})]
+    noise = [
+        "\n",
+        " ",
+        "word",
+        "`",
+        "```\n",
+        "<think>",
+        "</think>",
+        "<|channel|>analysis<|message|>",
+        "analysisX",
+    ]
+    parts = []
+    for _ in range(rng.randint(1, 4)):
+        text = rng.choice(list(FAMILIES.values()))(rng.sample(calls, rng.randint(1, 2)))
+        start, end = sorted(rng.choices(range(len(text) + 1), k=2))
+        parts.append(
+            rng.choice([text, text[:end], text[start:], text[:start] + text[end:], rng.choice(noise)])
+        )
+    return "".join(parts)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_damaged_markup_gives_one_result_however_it_is_split(seed):
+    rng = random.Random(seed)
+    for _ in range(150):
+        reasoning = rng.choice(["", "", damaged(rng)])
+        native = rng.choice([(), (), [("get_time", {})]])
+        recover(damaged(rng), reasoning, native=native, whole=rng.random() < 0.9, second_pass=False)
