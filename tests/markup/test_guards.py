@@ -39,6 +39,7 @@ REFUSED = {
         "Use <tool_call> and </tool_call>.",
         "It is <function=run> in that dialect.",
         "It is <function=apply_patch> and ends with </function>",
+        "It is <tool_call>apply_patch and ends with </tool_call>",
         "Models end with the <tool_call> tag.",
         "<tool_call>",
     ],

@@ -15,6 +15,7 @@ from .tape import Reading
 
 CLOSING = (Sign.CLOSER, Sign.VALUE_END)
 _TRAILER = marker(*dialects.CLOSERS, *dialects.TRAILERS)
+_CONTEXT_CHARACTERS = 24
 _QUOTATION_MARKS = ("`", '"', "'")
 _SENTENCE_GOES_ON = re.compile(r" \w|[.,;:!?)]")
 
@@ -35,6 +36,10 @@ class Block:
 
 def starts_block(token: Token[Kind]) -> bool:
     return isinstance(token.kind, Wrapper) or token.kind in CLOSING or grammars.is_header(token)
+
+
+def is_ordinary(token: Token[Kind]) -> bool:
+    return isinstance(token.kind, Wrapper) and token.kind.ordinary
 
 
 def read_marked(attempt: Attempt, first: Token[Kind]) -> Reading[Block]:
@@ -64,10 +69,8 @@ def read_markerless(attempt: Attempt, first: Reading[None]) -> Reading[Block]:
     except NotACallError:
         return _failed_markerless(attempt)
     while not attempt.marked and attempt.refusal is None:
-        end = attempt.end
         yield from _skip_trailers(attempt)
         if not (yield from attempt.tape.skip_space()):
-            attempt.end = end
             break
         try:
             yield from grammars.read_markerless(attempt)
@@ -124,15 +127,16 @@ def _check_echo(attempt: Attempt) -> None:
 
 def _check_markerless(attempt: Attempt) -> None:
     for call in attempt.calls:
-        schema = call.tool.schema
-        if not call.tool.freeform and not (
-            call.arguments.keys() <= schema.keys and schema.fits(call.arguments)
-        ):
-            detail = (
-                f"The call to {excerpt(call.tool.name)} has no marker, and does not fit the tool's schema."
-            )
+        if not _fits(call):
+            detail = f"The call to {excerpt(call.tool.name)} has no marker, and does not fit its schema."
             attempt.refuse(Rule.MARKUP_LOOKALIKE, detail)
     attempt.calls = [replace(call, rule=Rule.MARKUP_MARKERLESS) for call in attempt.calls]
+
+
+def _fits(call: FoundCall) -> bool:
+    """Undeclared keys count against it, or a tool's own definition would pass for a call."""
+    schema = call.tool.schema
+    return call.tool.freeform or (call.arguments.keys() <= schema.keys and schema.fits(call.arguments))
 
 
 def _refuse_as_part_of_reply(attempt: Attempt) -> None:
@@ -157,24 +161,23 @@ def _failed(attempt: Attempt, opener: Token[Kind] | None, markers_end: int) -> B
     tape = attempt.tape
     after = tape.between(markers_end, markers_end + 2)
     ends_text = tape.ran_out and (attempt.begun or not _SENTENCE_GOES_ON.match(after))
-    block = Block(attempt.start, len(tape) if ends_text else tape.position if attempt.begun else markers_end)
-    ordinary = opener and isinstance(opener.kind, Wrapper) and opener.kind.ordinary
-    if ordinary and not attempt.offer.find(attempt.named):
+    block = Block(attempt.start, tape.position if attempt.begun else markers_end)
+    if opener and is_ordinary(opener) and not attempt.offer.find(attempt.named):
         return block
-    block.leftover = ends_text and not attempt.begun and attempt.refusal is None
-    if opener is None:
-        return block
-    call = f"call to {excerpt(attempt.named)}" if attempt.named else f"call after {excerpt(opener.text)}"
-    if attempt.refusal and attempt.begun:
-        block.refusal = attempt.refusal
-    elif (
-        ends_text and not attempt.refusal and (attempt.named or tape.between(markers_end, block.end).strip())
-    ):
-        block.cut = True
-        block.refusal = Refusal(Rule.MARKUP_CUT_SHORT, f"The text ends inside the {call}.")
-    elif attempt.begun:
-        place = excerpt(tape.between(max(tape.position - 24, attempt.start), tape.position))
-        block.refusal = Refusal(Rule.MARKUP_AMBIGUOUS, f"The {call} cannot be read past {place}.")
-    else:
-        block.refusal = Refusal(Rule.MARKUP_MENTIONED, f"No valid call follows {excerpt(opener.text)}.")
+    if ends_text and attempt.refusal is None:
+        block.end, block.leftover = len(tape), not attempt.begun
+        block.cut = bool(opener and (attempt.named or tape.between(markers_end, block.end).strip()))
+    if opener:
+        block.refusal = _explain(attempt, opener, cut=block.cut)
     return block
+
+
+def _explain(attempt: Attempt, opener: Token[Kind], *, cut: bool) -> Refusal:
+    call = f"call to {excerpt(attempt.named)}" if attempt.named else f"call after {excerpt(opener.text)}"
+    if cut:
+        return Refusal(Rule.MARKUP_CUT_SHORT, f"The text ends inside the {call}.")
+    if not attempt.begun:
+        return Refusal(Rule.MARKUP_MENTIONED, f"No valid call follows {excerpt(opener.text)}.")
+    position = attempt.tape.position
+    place = excerpt(attempt.tape.between(max(position - _CONTEXT_CHARACTERS, attempt.start), position))
+    return attempt.refusal or Refusal(Rule.MARKUP_AMBIGUOUS, f"The {call} cannot be read past {place}.")

@@ -39,10 +39,8 @@ _BODY = Markers(
     (_Body.PYTHON, [rf"\[?{SPACE}{NAME}\("]),
     (_Body.NAME, [rf"{NAME}(?=[^\w./:-])"]),
 )
-_MARKERLESS_BODY = Markers(
-    (_Body.JSON, [rf"(?:\[{SPACE})?\{{{SPACE}[\"']"]),
-    (_Body.PYTHON, [rf"\[{SPACE}(?P<name>{NAME})\("]),
-)
+_BARE_JSON = marker(rf"(?:\[{SPACE})?\{{{SPACE}[\"']")
+_BARE_PYTHON = marker(rf"\[{SPACE}{NAME}\(")
 _NOTATION_HEADER = marker(dialects.NOTATION_HEADER)
 _STRIPPED_HEADER = marker(dialects.STRIPPED_HEADER)
 _KEY_WITHOUT_OPENER = Markers((KEY_VALUE_PAIRS, dialects.KEYS_WITHOUT_OPENER))
@@ -97,17 +95,20 @@ def read_after_opener(attempt: Attempt, wrapper: Wrapper) -> Reading[None]:
 def read_markerless(attempt: Attempt) -> Reading[None]:
     """Read what is left of a call when the server has stripped its special tokens."""
     tape = attempt.tape
-    if body := (yield from tape.peek(_MARKERLESS_BODY)):
-        yield from (
-            json_calls.read_calls(attempt) if body.kind is _Body.JSON else literals.read_python(attempt)
-        )
-        return
-    if header := (yield from tape.take(_NOTATION_HEADER)):
+    if (yield from tape.peek(_BARE_JSON)):
+        yield from json_calls.read_calls(attempt)
+    elif (yield from tape.peek(_BARE_PYTHON)):
+        yield from literals.read_python(attempt)
+    elif header := (yield from tape.take(_NOTATION_HEADER)):
         yield from literals.read_notation(attempt, header["name"])
-        return
-    if header := (yield from tape.take(_STRIPPED_HEADER)):
+    elif header := (yield from tape.take(_STRIPPED_HEADER)):
         yield from read_stripped_message(attempt, header)
-        return
+    else:
+        yield from _read_name_and_json(attempt)
+
+
+def _read_name_and_json(attempt: Attempt) -> Reading[None]:
+    tape = attempt.tape
     name = yield from _read_start_of_name(attempt)
     if not attempt.offer.find(name) or not (yield from tape.peek(_GLUED_ARGUMENTS)):
         raise NotACallError

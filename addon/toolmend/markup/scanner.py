@@ -72,7 +72,7 @@ class Scanner:
         self._framed = False  # The reply began with a message header.
         self._message: Fate | None = None  # The fate of the open message's body, unless that is a call.
         self._quotes = Quotes(self.tape, 0)
-        self._considered_from: int | None = None
+        self._considered_from: int | None = None  # The start of the text that is being judged now.
         self._attempt: Attempt | None = None
         self._call_count = 0
         self._parser = self._scan()
@@ -172,9 +172,8 @@ class Scanner:
             header, analysis = second, (opening.end, second.start)
         if header.kind is _Opening.STRIPPED_CALL:
             attempt = self._begin(opening.start)
-            block = yield from blocks.read_markerless(
-                attempt, grammars.read_stripped_message(attempt, header)
-            )
+            call = grammars.read_stripped_message(attempt, header)
+            block = yield from blocks.read_markerless(attempt, call)
             block.analysis = analysis
             self._note(block)
             return
@@ -189,13 +188,13 @@ class Scanner:
             return  # A message for the user, or the model's notes, holds no calls.
         quoted = self._is_quoted(token)
         if token.kind is Sign.THINK_END:
-            if self.answer_start == self.origin and (
-                not quoted or (self._in_think_block and self._quotes.fence)
-            ):
+            if self._ends_thought(quoted=quoted):
                 self._end_thought(token.end)
                 yield from self._open_reply()
         elif quoted:
-            if grammars.is_header(token) or (isinstance(token.kind, Wrapper) and not token.kind.ordinary):
+            if grammars.is_header(token) or (
+                isinstance(token.kind, Wrapper) and not blocks.is_ordinary(token)
+            ):
                 self._refuse(Refusal(Rule.MARKUP_QUOTED, f"{excerpt(token.text)} stands inside code quotes."))
         elif blocks.starts_block(token):
             self._end_message(token.start)
@@ -205,6 +204,11 @@ class Scanner:
                 self._message = Fate.KEEP
         elif self._framed:
             self._turn_message(token)
+
+    def _ends_thought(self, *, quoted: bool) -> bool:
+        """Only the first closer counts. A fence that a think block left open does not hide it."""
+        is_first = self.answer_start == self.origin
+        return is_first and (not quoted or (self._in_think_block and bool(self._quotes.fence)))
 
     def _is_quoted(self, token: Token[Kind]) -> bool:
         # Templates join a marker straight on to the text before it, even if that is a closing fence.
@@ -226,9 +230,11 @@ class Scanner:
             self.tape.seek(block.end)
         if block.refusal and not block.leftover:
             self._refuse(block.refusal)
+        # An echo counts too, because each one costs a search of the tool results.
+        echoed = block.refusal is not None and block.refusal.rule is Rule.MARKUP_ECHOED
+        self._call_count += len(block.calls) + echoed
+        check_call_count(self._call_count)
         if block.calls or block.cut or block.leftover:
-            self._call_count += len(block.calls)
-            check_call_count(self._call_count)
             self.blocks.append(block)
             block.held = not self._in_think_block
             if block.held and self.first_found is None:

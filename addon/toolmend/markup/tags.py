@@ -50,6 +50,7 @@ _STOPS = {
 _CDATA = marker(r"<!\[CDATA\[")
 _CDATA_END = {tags: marker(rf"\]\]>{SPACE}{tags.value_end}") for tags in TAGS if tags.xml_values}
 _ATTRIBUTE = re.compile(r"""(\w+) ?= ?(?:"([^"]*)"|'([^']*)'|([^\s"']*[^\s"'/]))""")
+_SENTENCE_GOES_ON = re.compile(r"\S \S|..[.,;:!?)]")
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"}
 _JSON_TYPES = {
     "number",
@@ -96,7 +97,7 @@ def read_body(attempt: Attempt, tool: Tool, rule: Rule, key: Token[Tags] | None 
         attempt.add(tool, arguments, rule)
     elif (yield from tape.take(CLOSER)):
         attempt.add(tool, {}, rule)
-    elif tool.freeform and tape.between(start, start + 1) != " ":  # After a space, a sentence goes on.
+    elif tool.freeform and not _SENTENCE_GOES_ON.match(tape.between(tape.position - 2, tape.position + 1)):
         text = yield from _free_text(tape, start)
         attempt.add(tool, {"input": _unpad(text)}, rule)
     else:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from .. import jsontext
 from ..jsontext import Json
-from ..offer import Offer
+from ..offer import Offer, Tool
 from ..rules import Rule
 from . import dialects
 from .attempt import excerpt
@@ -46,9 +46,8 @@ class Verdict:
 
     def judge(self, *, whole: bool, native: Native) -> None:
         if not whole:
-            self._refuse(
-                Rule.MARKUP_CUT_SHORT, self._spoken or self._final_drafts(), "is in a reply that was cut"
-            )
+            cut = self._spoken or self._final_drafts()
+            self._refuse(Rule.MARKUP_CUT_SHORT, cut, "is in a reply that did not finish normally")
         elif native:
             self._remove_twins(native)
         else:
@@ -56,14 +55,10 @@ class Verdict:
         for block in self._leftovers:
             self._settle_leftover(block, beside_call=whole and bool(native or self.calls))
         self._remove_white_space()
-        if not (native or self.calls or self._spoken) and self._is_silent():
-            # The reasoning was all that the model wrote, so its faults explain the empty reply.
-            for refusals in (
-                self._content.draft_refusals,
-                self._reasoning.refusals,
-                self._reasoning.draft_refusals,
-            ):
-                self.refusals = refusals | self.refusals
+        if not (native or self.calls) and self._is_silent():
+            # The reasoning is all that the model wrote, so its faults explain the empty reply.
+            in_reasoning = self._reasoning.draft_refusals | self._reasoning.refusals
+            self.refusals = in_reasoning | self._content.draft_refusals | self.refusals
 
     def _recover(self) -> None:
         drafts = self._final_drafts()
@@ -71,9 +66,9 @@ class Verdict:
             self._refuse(Rule.MARKUP_DRAFTED, self._thought or self._reasoned, "is not the model's last word")
         elif any(block.cut for block in self._content.blocks):
             self._refuse(Rule.MARKUP_CUT_SHORT, self._spoken or drafts, "is followed by one that is cut")
-        elif self._ended_early():
+        elif _has_orphan(self._content.tape, self._spoken):
             why = "is followed by a stray closer, so one of its values may have ended early"
-            self._refuse(Rule.MARKUP_AMBIGUOUS, self._spoken or drafts, why)
+            self._refuse(Rule.MARKUP_AMBIGUOUS, self._spoken, why)
         else:
             for block in drafts:
                 self._accept(block, in_reasoning=True, in_content=bool(self._thought))
@@ -99,32 +94,16 @@ class Verdict:
             return _final_run(reasoning.tape, self._reasoned, len(reasoning.tape))
         return _final_run(content.tape, self._thought, content.answer_start)
 
-    def _ended_early(self) -> bool:
-        """Whether a value's closer stands outside the calls. The real end of a value may be there."""
-        if not self._spoken:
-            scanner, found = (
-                (self._content, self._thought) if self._thought else (self._reasoning, self._reasoned)
-            )
-            return _has_orphan(scanner.tape, found)
-        return _has_orphan(self._content.tape, self._spoken)
-
     def _remove_twins(self, native: Native) -> None:
+        if not self._spoken:
+            return
+        parsed = [(self._offer.find(name) or Tool(name), arguments) for name, arguments in native]
+        real = [_essence(tool, arguments) for tool, arguments in parsed if arguments is not None]
         for block in self._spoken:
-            if not all(self._is_twin(call, native) for call in block.calls):
+            if not all(_is_among(_essence(call.tool, call.arguments), real) for call in block.calls):
                 self._refuse(Rule.MARKUP_AMBIGUOUS, [block], "differs from the reply's real calls, which win")
             elif self._allows(Rule.MARKUP_BESIDE_NATIVE_CALL):
                 self._remove(block, Rule.MARKUP_BESIDE_NATIVE_CALL)
-
-    def _is_twin(self, call: FoundCall, native: Native) -> bool:
-        tool = call.tool
-        for name, arguments in native:
-            if arguments is None or (name != tool.name and self._offer.find(name) is not tool):
-                continue
-            if tool.freeform and [*arguments.values()] == [*call.arguments.values()]:
-                return True
-            if jsontext.same(tool.schema.retype(arguments), tool.schema.retype(call.arguments)):
-                return True
-        return False
 
     def _settle_leftover(self, block: Block, *, beside_call: bool) -> None:
         if _RESPONSE_CLOSERS.fullmatch(self._content.tape.between(block.start, block.end)):
@@ -168,9 +147,8 @@ class Verdict:
     def _visible(self, removed: Sequence[Block | Edit]) -> Iterator[tuple[int, int]]:
         """The stretches of the answer that are neither framing nor `removed`."""
         start = self._content.answer_start
-        for hidden_start, hidden_end in sorted(
-            (part.start, part.end) for part in (*removed, *self._content.edits)
-        ):
+        hidden = sorted((part.start, part.end) for part in (*removed, *self._content.edits))
+        for hidden_start, hidden_end in hidden:
             yield start, hidden_start
             start = max(start, hidden_end)
         yield start, len(self._content.tape)
@@ -179,6 +157,15 @@ class Verdict:
         if blocks:
             detail = f"The call to {excerpt(blocks[-1].calls[-1].tool.name)} {why}."
             self.refusals.setdefault(rule, Refusal(rule, detail))
+
+
+def _essence(tool: Tool, arguments: Json) -> list[object]:
+    """What twins share, though they may differ in how a value is typed or a free text is keyed."""
+    return [tool.name, [*arguments.values()] if tool.freeform else tool.schema.retype(arguments)]
+
+
+def _is_among(call: list[object], others: Sequence[list[object]]) -> bool:
+    return any(call == other and jsontext.same(call, other) for other in others)
 
 
 def _final_run(tape: Tape, blocks: Sequence[Block], end: int) -> list[Block]:
@@ -192,11 +179,12 @@ def _final_run(tape: Tape, blocks: Sequence[Block], end: int) -> list[Block]:
 
 
 def _has_orphan(tape: Tape, blocks: Sequence[Block]) -> bool:
-    """Whether, after a call with raw values, a value's closer has no key before it."""
+    """Whether a value's closer with no key follows a call with raw values. It may be the value's real end."""
     suspect = False
-    for block, end in zip(blocks, [*(block.core for block in blocks[1:]), len(tape)], strict=True):
+    for block, following in zip_longest(blocks, blocks[1:]):
         suspect |= block.raw_values
-        text, is_open = tape.between(block.end, end) if suspect else "", False
+        text = tape.between(block.end, following.core if following else len(tape)) if suspect else ""
+        is_open = False
         for match in _OPENS_VALUE.whole.finditer(text):
             token = _OPENS_VALUE.token(match, 0)
             opens = bool(token and token.kind)
