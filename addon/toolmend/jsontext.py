@@ -35,6 +35,7 @@ def _refuse(constant: str) -> NoReturn:
 
 
 _strict = json.JSONDecoder(parse_float=_finite, parse_constant=_refuse)
+_as_javascript = json.JSONDecoder(parse_int=float)
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
@@ -177,3 +178,11 @@ def as_text(value: Any) -> str:
 
 def as_count(value: Any) -> int | None:
     return value if type(value) is int else None
+
+
+def canonical(text: str) -> str:
+    """One spelling for all the ways in which clients rewrite a JSON text. Other text stays as it is."""
+    try:
+        return json.dumps(loads(text, _as_javascript), sort_keys=True)
+    except (ValueError, OverflowError, limits.LimitError):
+        return text

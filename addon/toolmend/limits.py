@@ -4,12 +4,16 @@ MIB = 1 << 20
 
 EVENT_BYTES = 32 * MIB  # A Responses stream repeats the whole reply, images included, in its last event.
 HELD_BYTES = 128 * MIB  # One megabyte of arguments, a token an event, is about 60 MiB on the wire.
-DECOMPRESSED_BYTES = 512 * MIB
+REPLY_BYTES = 512 * MIB  # After decompression.
+EXPANDED_BYTES = 32 * MIB  # What 64 KiB of a compressed body may grow to.
 CAPTURE_BYTES = 64 * MIB  # For each side. Only the recording stops.
+FILE_BYTES = 1024 * MIB  # That `toolmend check` reads.
 CALLS = 1024
 PARTS = 8192  # Choices, content blocks or output items in one reply.
 JSON_DEPTH = 128
 SCHEMA_DEPTH = 32  # References and combinators followed for one value. Past it, the value gets no typing.
+MEMORY_BYTES = 32 * MIB  # Of reasoning and signatures kept for later turns.
+MEMORY_SECONDS = 12 * 3600  # Since an entry was last needed.
 
 
 class LimitError(Exception):
@@ -18,3 +22,4 @@ class LimitError(Exception):
     def __init__(self, what: str, limit: int) -> None:
         amount = f"{limit // MIB} MiB" if limit >= MIB else str(limit)
         super().__init__(f"the limit on {what} is {amount}")
+        self.refusal = f"toolmend refused the upstream's reply: {self}."

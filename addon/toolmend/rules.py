@@ -23,7 +23,8 @@ class Alters(Flag):
     NOTHING = 0
     TEXT = auto()
     HEADERS = auto()  # The ids and names of calls.
-    ARGUMENTS = auto()  # How the arguments are spelled, or grouped into calls.
+    ARGUMENTS = auto()  # How they are spelled. Their words stay, in order.
+    GROUPING = auto()  # Which fragments or copies make up a call.
     ADDS_CALLS = auto()
     DROPS_CALLS = auto()
     FINISH = auto()
@@ -120,12 +121,12 @@ class Rule(Enum):
     MESSAGE_FOR_DELTA = _lossless(
         "A whole `message` is sent inside a stream, so clients miss it or show its text twice.",
         "Only what is new in it is sent, as a delta.",
-        Alters.TEXT | Alters.ADDS_CALLS,
+        Alters.TEXT | Alters.GROUPING,
     )
     CHOICES_SPLIT = _interpreted(
         "One choice was asked for, but the reply is spread over several, and clients read only the first.",
         "The choices are merged.",
-        Alters.TEXT | Alters.ARGUMENTS | Alters.FINISH,
+        Alters.TEXT | Alters.GROUPING | Alters.FINISH,
     )
     USAGE_SHAPE = _lossless(
         "Usage is empty, partial, misnamed or repeated on every chunk; clients fail or add it up.",
@@ -137,12 +138,12 @@ class Rule(Enum):
     EVENT_MISSING = _lossless(
         "A reply, block or item is never opened or never closed, so clients crash or lose it.",
         "The missing event is supplied.",
-        Alters.TEXT | Alters.ADDS_CALLS | Alters.FINISH,
+        Alters.TEXT | Alters.GROUPING | Alters.FINISH,
     )
     EVENT_REPEATED = _lossless(
         "An opening or closing event comes twice, and a client may run the tool twice.",
-        "The repeat is dropped.",
-        Alters.DROPS_CALLS,
+        "The repeat is dropped, as is an empty item that was never opened.",
+        Alters.DROPS_CALLS | Alters.GROUPING,
     )
     FIELD_MISSING = _lossless(
         "An event lacks a field that clients require, such as `usage`, `content`, `status` or an id.",
@@ -152,11 +153,12 @@ class Rule(Enum):
     DELTA_MISPLACED = _lossless(
         "A delta is of the wrong type for its block, so clients throw or drop its text.",
         "It gets a block of its own.",
+        Alters.GROUPING,
     )
     PART_INDEX_WRONG = _lossless(
         "Blocks or items are not numbered 0, 1, 2; the SDKs crash or give a call empty arguments.",
         "They are numbered in the order in which they open.",
-        Alters.ARGUMENTS,
+        Alters.GROUPING,
     )
     ITEM_ID_UNSTABLE = _lossless(
         "The id of an output item changes between its events, and the SDKs lose track of it.",
@@ -165,7 +167,7 @@ class Rule(Enum):
     COPIES_DISAGREE = _lossless(
         "The copies of an item in a Responses stream differ, and each client believes a different one.",
         "Filled beats blank, the latest arguments that parse win, and every copy says the same.",
-        Alters.TEXT | Alters.HEADERS | Alters.ARGUMENTS | Alters.ADDS_CALLS,
+        Alters.TEXT | Alters.HEADERS | Alters.GROUPING,
     )
     SEQUENCE_NUMBER = _lossless(
         "`sequence_number` is missing or does not rise, or an added event took its place.",
@@ -180,6 +182,7 @@ class Rule(Enum):
     HEADER_LATE = _lossless(
         "A call's name or id comes after its first fragment, when clients have already given up on it.",
         "The header is moved to the front.",
+        Alters.HEADERS,
     )
     BLANK_CONTINUATION = _lossless(
         "Fragments carry a blank id, type or name, or no function; clients overwrite the real one or throw.",
@@ -189,7 +192,7 @@ class Rule(Enum):
     INDEX_MISSING = _lossless(
         "A call has no `index`, so clients reject the stream or silently lose the call.",
         "Calls are numbered in order of appearance.",
-        Alters.ARGUMENTS,
+        Alters.GROUPING,
     )
     INDEX_OFFSET = _lossless(
         "Call indexes do not run 0, 1, 2, and clients use them as list positions.",
@@ -198,12 +201,12 @@ class Rule(Enum):
     INDEX_REUSED = _lossless(
         "Several calls share one index, so clients glue their arguments together or drop one.",
         "Each call gets its own index.",
-        Alters.ARGUMENTS,
+        Alters.GROUPING,
     )
     INDEX_DRIFT = _lossless(
         "The index changes within one call, so clients see many broken calls.",
         "The fragments are given to the only unfinished call.",
-        Alters.ARGUMENTS,
+        Alters.GROUPING,
     )
     ID_MISSING = _lossless(
         "A call has no usable id, so clients reject it or cannot return its result.",
@@ -218,6 +221,7 @@ class Rule(Enum):
     ID_UNSTABLE = _lossless(
         "The id changes within one call, so clients split it or run half of it.",
         "The first id is kept.",
+        Alters.GROUPING,
     )
     ID_REUSED = _lossless(
         "A call has the id of one in an earlier turn, and Claude Code drops it from its history.",
@@ -231,7 +235,7 @@ class Rule(Enum):
     NAME_MANGLED = _interpreted(
         "A tool's name is split, prefixed, or joined to its namespace, so the client knows no such tool.",
         "Replaced when the result is exactly one offered tool.",
-        Alters.HEADERS | Alters.ARGUMENTS,
+        Alters.HEADERS | Alters.GROUPING,
     )
     NAME_UNDECLARED = _note(
         "A call names a tool that the request does not list. It may have been loaded by a tool search.",
@@ -261,7 +265,7 @@ class Rule(Enum):
     ARGUMENTS_MISPLACED = _lossless(
         "The arguments are only in an opening or closing event, so clients that join deltas get `{}`.",
         "They are sent as a delta.",
-        Alters.ARGUMENTS,
+        Alters.GROUPING,
     )
     ARGUMENTS_DOUBLE_ENCODED = _lossless(
         "The arguments are a JSON string that holds the object, so the tool gets a string.",
@@ -296,7 +300,7 @@ class Rule(Enum):
     ARGUMENTS_CONCATENATED = _interpreted(
         "Two calls' arguments stand under one header, and do not parse.",
         "Split when the tool is certain, and each object fits it and contradicts the others.",
-        Alters.ARGUMENTS | Alters.HEADERS,
+        Alters.ARGUMENTS | Alters.HEADERS | Alters.ADDS_CALLS,
     )
     ARGUMENTS_SCHEMA_TYPE = _interpreted(
         "A number, boolean, array or object is sent as a string, or an integer as `2.0`; validation fails.",
@@ -428,7 +432,8 @@ class Rule(Enum):
     MARKUP_UNDECLARED = _reported("The text holds a call to a tool that was not offered.", _AS_TEXT)
     MARKUP_CUT_SHORT = _reported("The text holds a call that is cut, or its reply is cut.", _AS_TEXT)
     MARKUP_AMBIGUOUS = _reported(
-        "The text holds a call that can be read in two ways, or stands beside a different real call.", _AS_TEXT
+        "The text holds a call that can be read in two ways, or stands beside a different real call.",
+        _AS_TEXT,
     )
 
     # The next request
@@ -448,18 +453,14 @@ class Rule(Enum):
 
     # toolmend's own doing
     KEEP_ALIVE = _note("Events were held for a long time.", "The client was sent a keep-alive.")
-    EVENTS_MERGED = _note(
-        "A run of events, deep in a very long hold, had to change.", "The run is sent as one event."
-    )
+    EVENTS_MERGED = _note("A run of events, deep in a very long hold, had to change.", "The run is sent as one event.")
     STRICT_FIELDS = _note(
         "`toolmend_strict` is on, and the reply has fields outside OpenAI's schema.",
         "They are removed.",
         Alters.TEXT | Alters.USAGE,
     )
     RULE_DISABLED = _reported("A rule in `toolmend_disable` would have applied.", "That repair is not made.")
-    CLIENT_LEFT = _note(
-        "The client hung up before the reply ended.", "What was held is discarded.", Alters.FAILURE
-    )
+    CLIENT_LEFT = _note("The client hung up before the reply ended.", "What was held is discarded.", Alters.FAILURE)
     PROXY_ERROR = Entry(
         Grade.REPORT_ONLY,
         "toolmend raised an exception. This is a bug in toolmend: please report it.",

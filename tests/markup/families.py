@@ -26,9 +26,7 @@ def _each(call, *, before="", between="", after="") -> Render:
 
 def _function_xml(wrapper, *, pad="\n", other=_json):
     def call(name, arguments):
-        body = "".join(
-            f"<parameter={k}>{pad}{_raw(v, other)}{pad}</parameter>\n" for k, v in arguments.items()
-        )
+        body = "".join(f"<parameter={k}>{pad}{_raw(v, other)}{pad}</parameter>\n" for k, v in arguments.items())
         return f"<{wrapper}>\n<function={name}>\n{body}</function>\n</{wrapper}>"
 
     return _each(call, between="\n")
@@ -69,9 +67,7 @@ def _kimi_k3(calls):
         return f"<|open|>{tag}{attributes}<|sep|>{body}<|close|>{tag}<|sep|>"
 
     def call(index, name, arguments):
-        body = "".join(
-            element("argument", f' key="{k}" type="{_type_name(v)}"', _raw(v)) for k, v in arguments.items()
-        )
+        body = "".join(element("argument", f' key="{k}" type="{_type_name(v)}"', _raw(v)) for k, v in arguments.items())
         return element("call", f' tool="{name}" index="{index}"', body)
 
     body = "".join(call(index, *one) for index, one in enumerate(calls, 1))
@@ -216,9 +212,7 @@ FAMILIES: dict[str, Render] = {
     "granite3.0": _array("<|tool_call|>"),
     "granite3.1": _array("<tool_call>"),
     "granite-20b": _each(_object("<function_call> "), between="\n"),
-    "llama3": _each(
-        _object(arguments="parameters"), before="<|python_tag|>", between="; ", after="<|eom_id|>"
-    ),
+    "llama3": _each(_object(arguments="parameters"), before="<|python_tag|>", between="; ", after="<|eom_id|>"),
     "mistral-v3": _array("[TOOL_CALLS] "),
     "hunyuan-a13b": _array("<tool_calls>", "</tool_calls>"),
     "qwen2.5-coder": _each(_object("<tools>\n", "\n</tools>"), between="\n"),
@@ -248,9 +242,7 @@ FAMILIES: dict[str, Render] = {
         "<|call|>",
     ),
     "harmony-recipient-first": _messages(
-        lambda name, arguments: (
-            f" to=functions.{name}<|channel|>commentary json<|message|>{_json(arguments)}"
-        ),
+        lambda name, arguments: f" to=functions.{name}<|channel|>commentary json<|message|>{_json(arguments)}",
         "<|call|>",
     ),
     "beam": lambda calls: _messages(_beam, "<|end|>")(calls) + "<|call|>",
@@ -264,9 +256,7 @@ FAMILIES: dict[str, Render] = {
     "bare-json-array": _array(),
     "bare-name-json": _each(lambda name, arguments: name + _json(arguments)),
     "bare-python": _each(_python, before="[", between=", ", after="]"),
-    "bare-harmony": _each(
-        lambda name, arguments: f"assistantcommentary to=functions.{name} json{_json(arguments)}"
-    ),
+    "bare-harmony": _each(lambda name, arguments: f"assistantcommentary to=functions.{name} json{_json(arguments)}"),
 }
 
 GRAMMARS: dict[str, str] = {

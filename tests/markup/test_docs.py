@@ -40,7 +40,5 @@ def test_guard(guard):
 @pytest.mark.parametrize(("schema", "raw", "value"), VALUES)
 def test_value(schema, raw, value):
     offer = Offer([tool("set", key=json.loads(schema))])
-    [(_, arguments)] = recover(
-        f"<function=set><parameter=key>{raw}</parameter></function>", offer=offer
-    ).calls
+    [(_, arguments)] = recover(f"<function=set><parameter=key>{raw}</parameter></function>", offer=offer).calls
     assert json.dumps(arguments["key"]) == value

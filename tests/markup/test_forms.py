@@ -76,8 +76,7 @@ SLOPPY = {
     ),
     "call on any channel": ('<|channel|>analysis to=functions.run code<|message|>{"command":"ls"}', [LS]),
     "stop token left out": (
-        " to=run<|channel|>analysis <|constrain|>xml<|message|>"
-        '<rfl:parameter name="command">\nls\n</rfl:parameter>',
+        ' to=run<|channel|>analysis <|constrain|>xml<|message|><rfl:parameter name="command">\nls\n</rfl:parameter>',
         [LS],
     ),
     "JSON in parentheses": ('<|tool_call|>call:run({"command": "ls"})', [LS]),
@@ -171,9 +170,7 @@ def test_python_literals(literal, value):
     assert recover(f"<|python_start|>[run(command={literal})]").calls == [("run", {"command": value})]
 
 
-@pytest.mark.parametrize(
-    "argument", ['"ls"', "command=ls", "command=open('x')", "command='a' * 9", "timeout=1e999"]
-)
+@pytest.mark.parametrize("argument", ['"ls"', "command=ls", "command=open('x')", "command='a' * 9", "timeout=1e999"])
 def test_python_is_never_evaluated(argument):
     assert recover(f"<|python_start|>[run({argument})]").calls == []
 

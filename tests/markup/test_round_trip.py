@@ -65,9 +65,7 @@ def random_calls(rng, family):
         members = {key: random_value(rng) for key in rng.sample(KEYS, rng.randint(0, 3))}
         arguments = {key: value for key, (_, value) in members.items()}
         if family in ("mimo", "seed-oss"):  # They do not pad, so a first newline would be taken for padding.
-            arguments = {
-                key: "x" + value if isinstance(value, str) else value for key, value in arguments.items()
-            }
+            arguments = {key: "x" + value if isinstance(value, str) else value for key, value in arguments.items()}
         tools.append(tool(name, members, **{key: schema for key, (schema, _) in members.items()}))
         calls.append((name, arguments))
     return Offer(tools), calls
@@ -82,9 +80,7 @@ def test_calls_come_back_exactly(family):
     rng = random.Random(family)
     for _ in range(8):
         offer, calls = random_calls(rng, family)
-        before = (
-            "" if family in MARKERLESS | OPENS_THE_REPLY else rng.choice(["", "On it.", "See `a < b`.\n\n"])
-        )
+        before = "" if family in MARKERLESS | OPENS_THE_REPLY else rng.choice(["", "On it.", "See `a < b`.\n\n"])
         after = "" if family in MARKERLESS else rng.choice(["", "\nDone."])
         result = recover(before + FAMILIES[family](calls) + after, offer=offer)
         assert same_calls(result.calls, calls)

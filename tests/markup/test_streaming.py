@@ -89,9 +89,7 @@ def damaged(rng):
     for _ in range(rng.randint(1, 4)):
         text = rng.choice(list(FAMILIES.values()))(rng.sample(calls, rng.randint(1, 2)))
         start, end = sorted(rng.choices(range(len(text) + 1), k=2))
-        parts.append(
-            rng.choice([text, text[:end], text[start:], text[:start] + text[end:], rng.choice(noise)])
-        )
+        parts.append(rng.choice([text, text[:end], text[start:], text[:start] + text[end:], rng.choice(noise)]))
     return "".join(parts)
 
 

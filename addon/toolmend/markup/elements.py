@@ -22,9 +22,7 @@ def read_call(attempt: Attempt, name: str) -> Reading[None]:
     attempt.add(tool, _as_object(children), Rule.MARKUP_NESTED_ELEMENTS)
 
 
-def _contents(
-    attempt: Attempt, key: str, schema: Schema, depth: int
-) -> Reading[tuple[list[tuple[str, Any]], str]]:
+def _contents(attempt: Attempt, key: str, schema: Schema, depth: int) -> Reading[tuple[list[tuple[str, Any]], str]]:
     """Read past the closer of the element `key`. It holds children or text, never both."""
     check_depth(depth)
     tape = attempt.tape

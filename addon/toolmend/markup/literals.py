@@ -31,9 +31,7 @@ _FUNCTION = marker(rf"(?P<name>{NAME})\(")
 _ANOTHER_FUNCTION = marker(rf"[,;]?{SPACE}(?P<name>{NAME})\(")
 _OBJECT_IN_PARENTHESES = marker(r"\((?=\{)")
 _WORDS = {"True": "true", "False": "false", "None": "null"}
-_NOT_AN_ESCAPE = re.compile(
-    r"""\\(?![\n'"abfnrtv0-3]|x[\da-fA-F]{2}|u[\da-fA-F]{4}|U[\da-fA-F]{8})""", re.ASCII
-)
+_NOT_AN_ESCAPE = re.compile(r"""\\(?![\n'"abfnrtv0-3]|x[\da-fA-F]{2}|u[\da-fA-F]{4}|U[\da-fA-F]{8})""", re.ASCII)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89abAB]")
 _NO_WORD = object()
 
@@ -122,9 +120,7 @@ class _Literals:
             check_depth(depth + 1)
             read = self.members if bracket.text == "{" else self._items
             return (yield from read(bracket.text, schema, depth + 1))
-        stop = required(
-            (yield from self._tape.find(_BARE_TEXT_END[container] if self._bare_text else _WORD_END))
-        )
+        stop = required((yield from self._tape.find(_BARE_TEXT_END[container] if self._bare_text else _WORD_END)))
         self._tape.position = stop.start
         raw = self._tape.between(start, stop.start)
         if not is_text and (value := _word(raw.strip())) is not _NO_WORD:
@@ -141,16 +137,12 @@ class _Literals:
             closer = required((yield from tape.find(_DELIMITERS[opener.text])))
             return tape.between(opener.end, closer.start)
         if opener := (yield from tape.take(_QUOTE)):
-            text = tape.between(
-                opener.end, (yield from json_calls.skip_string(tape, opener.text.lstrip("r")))
-            )
+            text = tape.between(opener.end, (yield from json_calls.skip_string(tape, opener.text.lstrip("r"))))
             return text if opener.text[0] == "r" else _unescape(text)
         return None
 
     def _refuse(self, place: str) -> None:
-        self._attempt.refuse(
-            Rule.MARKUP_AMBIGUOUS, f"The arguments can be read in two ways at {excerpt(place)}."
-        )
+        self._attempt.refuse(Rule.MARKUP_AMBIGUOUS, f"The arguments can be read in two ways at {excerpt(place)}.")
 
 
 def _word(text: str) -> Any:

@@ -192,9 +192,7 @@ class Scanner:
                 self._end_thought(token.end)
                 yield from self._open_reply()
         elif quoted:
-            if grammars.is_header(token) or (
-                isinstance(token.kind, Wrapper) and not blocks.is_ordinary(token)
-            ):
+            if grammars.is_header(token) or (isinstance(token.kind, Wrapper) and not blocks.is_ordinary(token)):
                 self._refuse(Refusal(Rule.MARKUP_QUOTED, f"{excerpt(token.text)} stands inside code quotes."))
         elif blocks.starts_block(token):
             self._end_message(token.start)

@@ -28,9 +28,7 @@ _RESPONSE_CLOSERS = re.compile(rf"(?:{dialects.RESPONSE_CLOSER}\s*+)++")
 class Verdict:
     """Judges two finished scanners. The results are `calls`, `refusals`, and `edits` to the content."""
 
-    def __init__(
-        self, reasoning: Scanner, content: Scanner, offer: Offer, allows: Callable[[Rule], bool]
-    ) -> None:
+    def __init__(self, reasoning: Scanner, content: Scanner, offer: Offer, allows: Callable[[Rule], bool]) -> None:
         self.calls: list[FoundCall] = []
         self.refusals = dict(content.refusals)
         self.edits: list[Edit] = []

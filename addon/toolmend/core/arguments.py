@@ -1,0 +1,161 @@
+"""Reads a finished call's arguments. The fragments are joined first; only if that fails is more tried."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import combinations, pairwise
+from typing import Any
+
+from .. import jsontext, limits
+from ..jsontext import Json
+from ..rules import Rule
+from ..schema import Schema
+
+_NOTHING = ("", "null", '""')
+_SPACE = re.compile(r"\s*")
+_FENCED = re.compile(r"\s*```(?:json)?\s*(\{.*\})\s*```\s*", re.DOTALL)
+_JUNK = re.compile(r"""(?:[\s"'`}\],;]|\{\}|</[^<>]{1,40}>|<[|｜][^<>]{1,40}>)*+""")
+
+
+class State(Enum):
+    WHOLE = auto()
+    CUT = auto()
+    MISSING = auto()
+    UNREADABLE = auto()
+
+
+@dataclass
+class Reading:
+    state: State
+    texts: list[str]  # More than one if they turned out to be several calls.
+    rules: list[Rule] = field(default_factory=list)
+
+
+class ArgumentReader:
+    """Reads the arguments of one call. `certain` says that no other tool can have been meant."""
+
+    def __init__(self, schema: Schema, allows: Callable[[Rule], bool], *, certain: bool) -> None:
+        self._schema, self._allows, self._certain = schema, allows, certain
+        self._rules: list[Rule] = []
+
+    def read(self, fragments: Sequence[str]) -> Reading:
+        text = "".join(fragments)
+        if text.strip() in _NOTHING:
+            if self._schema.required or not self._apply(Rule.ARGUMENTS_EMPTY):
+                return Reading(State.MISSING, [text])
+            return Reading(State.WHOLE, ["{}"], self._rules)
+        if (value := jsontext.object_in(text)) is not None:
+            return Reading(State.WHOLE, [self._retype(text, value)], self._rules)
+        for attempt in (self._read_values, self._read_snapshots):
+            self._rules = []
+            if texts := attempt(fragments):
+                return Reading(State.WHOLE, [self._retype(one, jsontext.loads(one)) for one in texts], self._rules)
+        return Reading(State.CUT if _is_cut(text) else State.UNREADABLE, [text])
+
+    def _apply(self, rule: Rule) -> bool:
+        if not self._allows(rule):
+            return False
+        self._rules.append(rule)
+        return True
+
+    def _read_snapshots(self, fragments: Sequence[str]) -> list[str]:
+        """Every piece extends the last, or a final piece restates all that came before it."""
+        pieces = [fragment for fragment in fragments if fragment]
+        if len(pieces) < 2:
+            return []
+        growing = all(_extends(later, earlier) for earlier, later in pairwise(pieces))
+        if not growing and not _extends(pieces[-1], "".join(pieces[:-1])):
+            return []
+        texts = self._read_values(pieces[-1:])
+        return texts if texts and self._apply(Rule.ARGUMENTS_CUMULATIVE) else []
+
+    def _read_values(self, fragments: Sequence[str]) -> list[str]:
+        """Read the text as closed objects one after another, then a tail that holds nothing."""
+        text = "".join(fragments).strip()
+        if fenced := _FENCED.fullmatch(text):
+            text = fenced[1]
+            self._rules.append(Rule.ARGUMENTS_INVALID_JSON)
+        objects: list[str] = []
+        at = 0
+        while at < len(text) and not (objects and text[at] != "{" and _JUNK.fullmatch(text, at)):
+            if len(objects) >= limits.CALLS:
+                raise limits.LimitError("calls in one reply", limits.CALLS)
+            end = jsontext.value_end(text, at) if text[at] in '{"' else None
+            if end is None or (one := self._as_object(text[at:end])) is None:
+                return []
+            objects.append(one)
+            at = jsontext.skip(_SPACE, text, end)
+        if at < len(text) and not self._apply(Rule.ARGUMENTS_TRAILING_JUNK):
+            return []
+        return self._choose(objects) if len(objects) > 1 else objects
+
+    def _as_object(self, text: str) -> str | None:
+        if text == '""':
+            return "{}"
+        while True:
+            try:
+                value = jsontext.loads(text)
+            except ValueError:
+                text = jsontext.mend(text)
+                self._rules.append(Rule.ARGUMENTS_INVALID_JSON)
+                return None if jsontext.object_in(text) is None else text
+            if not isinstance(value, str):
+                return text if isinstance(value, dict) else None
+            text = value
+            self._rules.append(Rule.ARGUMENTS_DOUBLE_ENCODED)
+
+    def _choose(self, texts: list[str]) -> list[str]:
+        """Decide what several objects under one header mean."""
+        read = [(text, jsontext.loads(text)) for text in texts]
+        filled = [(text, value) for text, value in read if value] or read[:1]
+        blank_rule = Rule.ARGUMENTS_TRAILING_JUNK if read[0][1] else Rule.ARGUMENTS_PLACEHOLDER
+        if len(filled) < len(read) and not self._apply(blank_rule):
+            return []
+        first, values = filled[0][0], [value for _, value in filled]
+        if len(values) == 1:
+            return [first]
+        if all(jsontext.same(value, values[0]) for value in values):
+            return [first] if self._apply(Rule.CALL_RESENT) else []
+        separate = (
+            self._certain
+            and all(self._schema.fits(self._schema.retype(value)) for value in values)
+            and all(_contradict(one, other) for one, other in combinations(values, 2))
+        )
+        return [text for text, _ in filled] if separate and self._apply(Rule.ARGUMENTS_CONCATENATED) else []
+
+    def _retype(self, text: str, value: Json) -> str:
+        """Splice in only the members that change, so that what a client already holds stays a prefix."""
+        if self._schema.retype(value) is value or not self._apply(Rule.ARGUMENTS_SCHEMA_TYPE):
+            return text
+        parts, at = [], 0
+        for key, member, start, end in jsontext.members(text):
+            if (typed := self._schema.member(key).retype(member)) is not member:
+                parts += [text[at:start], jsontext.dumps(typed)]
+                at = end
+        return "".join(parts) + text[at:]
+
+
+def _extends(later: str, earlier: str) -> bool:
+    """Control characters may already have been escaped in the earlier piece, on its way to the client."""
+    return later.startswith(earlier) or jsontext.escape_controls(later).startswith(jsontext.escape_controls(earlier))
+
+
+def _contradict(one: Json, other: Json) -> bool:
+    """Whether the two can be neither merged nor read as an earlier and a later state of one call."""
+    return any(not _could_grow(one[key], other[key]) for key in one.keys() & other.keys())
+
+
+def _could_grow(earlier: Any, later: Any) -> bool:
+    if isinstance(earlier, str) and isinstance(later, str):
+        return later.startswith(earlier)
+    return jsontext.same(earlier, later)
+
+
+def _is_cut(text: str) -> bool:
+    at = jsontext.skip(_SPACE, text, 0)
+    while text.startswith(("{", "[", '"'), at):
+        if (end := jsontext.value_end(text, at)) is None:
+            return True
+        at = jsontext.skip(_SPACE, text, end)
+    return False

@@ -1,0 +1,21 @@
+"""Finds the offered tool that a call names. Only an exact match counts: there is no guessing."""
+
+import re
+
+from ..offer import Offer, Tool
+
+_WRAPPED = re.compile(r"\s*(?:(?:functions?|tools?|default_api)[./:])?([^\s<]+?)(?::\d+)?\s*(?:<[|｜].*)?", re.DOTALL)
+_LONGEST = 512
+
+
+def find_mangled(name: str, namespace: str, offer: Offer) -> Tool | None:
+    """The tool behind a prefix, a call counter or leaked tokens, or behind its own name said twice."""
+    if len(name) > _LONGEST:
+        return None
+    unwrapped = _WRAPPED.fullmatch(name)
+    unit = name[: (name + name).find(name, 1)]
+    return offer.find(unwrapped[1] if unwrapped else unit, namespace) or offer.find(unit, namespace)
+
+
+def could_become_name(start: str, offer: Offer) -> bool:
+    return any(name.startswith(start) for name in offer.names)

@@ -1,0 +1,97 @@
+"""Decides which call a fragment belongs to, when indexes, ids and names cannot all be trusted.
+
+Servers reuse, skip and omit indexes, and repeat, blank and change ids. So each is only evidence,
+weighed with how far the arguments have come. When the evidence is wrong, the arguments will not
+parse and the reply ends with an error; a fragment is never dropped or compared with another here.
+"""
+
+from collections.abc import Hashable
+
+from .. import limits
+from ..offer import Offer
+from ..rules import Rule
+from .call import Call
+from .events import Ledger
+from .names import could_become_name
+
+
+class Roster:
+    def __init__(self, offer: Offer, ledger: Ledger) -> None:
+        self.calls: list[Call] = []
+        self._offer, self._ledger = offer, ledger
+        self._by_slot: dict[Hashable, Call] = {}
+        self._by_id: dict[str, Call] = {}
+
+    def open(self, call: Call) -> Call:
+        if len(self.calls) >= limits.CALLS:
+            raise limits.LimitError("calls in one reply", limits.CALLS)
+        self.calls.append(call)
+        return call
+
+    def route(self, slot: Hashable | None, call_id: str, name: str, text: str) -> Call:
+        """The call that a fragment continues or opens. `slot` is the place the upstream gave it, if any."""
+        current = self._by_slot.get(slot)
+        if current and not name and (not call_id or call_id == current.id):
+            return current
+        known = self._by_id.get(call_id)
+        if current is None:
+            call = self._stray_owner(known, call_id, name, text)
+        elif known and known.id != current.id and name in ("", known.name) and not known.progress.closed:
+            call = known
+        else:
+            call = current if self._continues(current, call_id, name, text) else None
+        call = call or self.open(Call())
+        self._learn(call, call_id, name)
+        self._by_slot[slot] = self._by_slot[None] = call
+        return call
+
+    def _stray_owner(self, known: Call | None, call_id: str, name: str, text: str) -> Call | None:
+        """The earlier call that a fragment in a new slot belongs to."""
+        opens = text.lstrip().startswith("{")
+        if known and (not name or (name == known.name and known.progress.midway and text and not opens)):
+            return known
+        if name or not self.calls:
+            return None
+        unfinished = [call for call in self.calls if not call.progress.closed]
+        if len(unfinished) != 1:
+            return None if call_id or text else self.calls[-1]
+        only = unfinished[0]
+        return only if not call_id or (only.progress.midway and text and not opens) else None
+
+    def _continues(self, call: Call, call_id: str, name: str, text: str) -> bool:
+        """Whether a fragment that brings an id or a name belongs to the call already in its slot."""
+        progress = call.progress
+        new_id = bool(call_id and call.id and call_id != call.id)
+        if not name or not call.name:
+            ended = progress.closed and call.held_size > len("{ }")  # An empty object may be a placeholder.
+            return not (new_id and ended and (name or text.lstrip().startswith("{")))
+        if name != call.name:
+            return not new_id and not progress.closed and bool(self._joined_name(call, name))
+        if new_id:
+            return progress.midway or (not progress.begun and self._needs_arguments(name))
+        if call.id or not progress.closed:
+            return True
+        return bool(call_id) or (text.strip() != "" and not text.lstrip().startswith("{"))
+
+    def _needs_arguments(self, name: str) -> bool:
+        tool = self._offer.find(name)
+        return bool(tool and tool.schema.required)
+
+    def _joined_name(self, call: Call, piece: str) -> str:
+        """The name so far, if `piece` is more of a name that was split or is growing."""
+        growing = piece.startswith(call.name) and not self._offer.find(call.name)
+        joined = piece if growing else call.name + piece
+        fits = could_become_name(joined.removeprefix("functions."), self._offer)
+        return joined if fits and self._ledger.allows(Rule.NAME_MANGLED) else ""
+
+    def _learn(self, call: Call, call_id: str, name: str) -> None:
+        if call_id:
+            call.id = call.id or call_id
+            if call_id == call.id:
+                self._by_id[call_id] = call
+        if name == call.name:
+            call.header_repeats |= bool(name) and call.progress.closed
+        elif name and call.name:
+            call.name, call.name_rule = self._joined_name(call, name), Rule.NAME_MANGLED
+        elif name:
+            call.name = name

@@ -1,0 +1,57 @@
+"""A reply's body is a stream of events or one JSON document, whatever its content type says."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+
+from .. import jsontext, sse
+from ..jsontext import Json
+from ..limits import LimitError
+
+_FIRST_BYTE = re.compile(rb"[\s\xef\xbb\xbf]*+(.)", re.DOTALL)
+_DECODER = json.JSONDecoder(strict=False)
+
+
+def is_document(start: bytes | bytearray) -> bool | None:
+    """Whether a body that starts so is one document. None if nothing but white space has come."""
+    first = _FIRST_BYTE.match(start)
+    return first[1] == b"{" if first else None
+
+
+def read_object(data: bytes | bytearray) -> Json | None:
+    """The object in an event's data or in a document, read leniently. Raises LimitError."""
+    try:
+        value = jsontext.loads(data.removeprefix(sse.BOM).decode(errors="replace"), _DECODER)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def is_whole(data: bytes) -> bool:
+    return any(events_in([sse.Frame(data, None, data)]))
+
+
+def read_request(data: bytes) -> Json | None:
+    """The object in a request's body. Its depth is not checked: only schemas are followed, and not far."""
+    try:
+        value = json.loads(data)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def events_in(frames: Iterable[sse.Frame]) -> Iterator[Json]:
+    """The events that can be read."""
+    for frame in frames:
+        try:
+            if frame.data and (event := read_object(frame.data)):
+                yield event
+        except LimitError:
+            return
+
+
+def to_frame(event: Json) -> sse.Frame:
+    kind = jsontext.as_text(event.get("type"))
+    name = kind.encode() if kind.isprintable() and kind and "choices" not in event else None
+    data = jsontext.to_bytes(event)
+    return sse.Frame(sse.encode(data, name), name, data)

@@ -1,0 +1,71 @@
+"""The envelope that all the chunks of a reply share, and the usage that some of them carry."""
+
+from collections.abc import Callable
+
+from ...core import Event, Ledger
+from ...jsontext import Json, as_count, as_object, as_objects, as_text
+from ...rules import Rule
+from .document import CHUNK
+
+_ENVELOPE_KEYS = frozenset({"id", "object", "created", "model", "choices"})
+
+
+class Envelope:
+    def __init__(self, ledger: Ledger, model: str, mint_id: Callable[[], str]) -> None:
+        self.id: str | None = None
+        self._ledger, self._mint_id = ledger, mint_id
+        self._fields: Json = {"id": "", "object": CHUNK, "created": 0, "model": model}
+        self._routine_keys = _ENVELOPE_KEYS
+
+    def mend(self, event: Event) -> None:
+        """Give the chunk the reply's id and whatever else it lacks."""
+        chunk = event.data
+        if self.id is None:
+            self._learn(chunk)
+        changes_id = bool(chunk.get("id")) and chunk["id"] != self.id
+        self._ledger.set(event, chunk, "id", self.id, Rule.CHUNK_ID_UNSTABLE if changes_id else Rule.CHUNK_SHAPE)
+        self._ledger.set(event, chunk, "object", CHUNK, Rule.CHUNK_SHAPE)
+        for key, kind in (("created", int), ("model", str)):
+            if type(chunk.get(key)) is not kind:
+                chunk[key] = self._fields[key]
+                self._ledger.change(event, Rule.CHUNK_SHAPE)
+
+    def chunk(self, *choices: Json) -> Json:
+        if self.id is None:
+            self._learn({})
+        return {**self._fields, "choices": list(choices)}
+
+    def says_nothing(self, chunk: Json) -> bool:
+        return not any(chunk[key] for key in chunk.keys() - self._routine_keys) and all(
+            not any(choice["delta"].values()) and not has_extras(choice) for choice in as_objects(chunk.get("choices"))
+        )
+
+    def is_routine(self, chunk: Json) -> bool:
+        return self._routine_keys.issuperset(chunk) or self.says_nothing({**chunk, "choices": []})
+
+    def _learn(self, chunk: Json) -> None:
+        self.id = self._fields["id"] = as_text(chunk.get("id")) or f"chatcmpl-{self._mint_id()}"
+        self._fields["model"] = as_text(chunk.get("model")) or self._fields["model"]
+        seconds = str(chunk.get("created")).partition(".")[0]
+        self._fields["created"] = int(seconds) if seconds.isdecimal() and len(seconds) < 20 else 0
+        self._routine_keys |= {key for key, value in chunk.items() if isinstance(value, str) and key != "type"}
+
+
+def has_extras(choice: Json) -> bool:
+    """Whether a choice holds a finish, log probabilities or anything else beside its delta."""
+    return any(value for key, value in choice.items() if key != "index" and key != "delta")
+
+
+def mend_usage(event: Event, ledger: Ledger) -> Json | None:
+    """Returns the chunk's usage, unless it holds no count and was removed."""
+    usage = as_object(event.data["usage"])
+    if all(value is None for value in usage.values()):
+        ledger.remove(event, event.data, "usage", Rule.USAGE_SHAPE)
+        return None
+    for details in (as_object(usage.get(f"{side}_tokens_details")) for side in ("prompt", "completion")):
+        for key in [key for key, count in details.items() if count is None]:
+            ledger.remove(event, details, key, Rule.USAGE_SHAPE)
+    prompt, completion = as_count(usage.get("prompt_tokens")), as_count(usage.get("completion_tokens"))
+    if usage.get("total_tokens") is None and prompt is not None and completion is not None:
+        ledger.set(event, usage, "total_tokens", prompt + completion, Rule.USAGE_SHAPE)
+    return usage

@@ -1,0 +1,287 @@
+"""Reads a stream of chat chunks, and ends it."""
+
+from collections.abc import Iterable
+
+from ... import jsontext, sse
+from ...core import Call, Event, Failure, Finish, Ledger
+from ...jsontext import Json, as_count, as_object, as_objects, as_text
+from ...rules import Rule
+from ..codec import Codec, Settings
+from ..model import Request, error_message, openai_error
+from . import finishes, layout, strict
+from .choice import Choice
+from .chunks import Envelope, has_extras, mend_usage
+from .deltas import Deltas
+from .document import CHUNK
+
+_DONE = sse.encode(sse.DONE)
+_KEEP_ALIVE_WORDS = ("ping", "keepalive", "keep-alive", "keep_alive", "heartbeat")
+
+
+class ChatCodec(Codec):
+    replaces_reused_ids = False
+
+    def __init__(self, request: Request, ledger: Ledger, settings: Settings) -> None:
+        super().__init__(request, ledger, settings)
+        self.choices: dict[int, Choice] = {}
+        self.released: dict[Choice, list[Call]] = {}
+        self._envelope = Envelope(ledger, request.model, self._ids.mint)
+        self._one_choice = bool(request.body) and request.body.get("n") in (None, 1)
+        self._usage: tuple[Event | None, Json] | None = None  # The latest counts, and the chunk they are in.
+        self._done: Event | None = None
+
+    @property
+    def finished(self) -> bool:
+        choices = self.choices.values()
+        return self.ended or (bool(choices) and all(choice.label and not choice.went_on for choice in choices))
+
+    def _read(self, event: Event) -> None:
+        chunk = event.data
+        choices = chunk.get("choices")
+        if "error" in chunk or not choices or event.name:
+            self._read_unusual(event)
+            return
+        if type(choices) is list and len(choices) == 1 and type(choices[0]) is dict:
+            self._read_choices(event)
+        else:
+            self._read_several(event)
+
+    def _read_unusual(self, event: Event) -> None:
+        """Read a chunk that has an error, no choices, or an event name."""
+        chunk = event.data
+        if not as_objects(chunk.get("choices")):
+            if _is_error(event):
+                self.fail(Failure(Rule.MID_STREAM_ERROR, error_message(chunk)), event)
+            else:
+                self._read_choiceless(event)
+        elif chunk.get("error"):
+            cause = self.ledger.make({"error": chunk.pop("error")}, Rule.MID_STREAM_ERROR)
+            self.ledger.change(event, Rule.MID_STREAM_ERROR)
+            self._read_several(event, failing=True)
+            self.fail(Failure(Rule.MID_STREAM_ERROR, error_message(cause.data)), cause)
+        else:
+            self.ledger.remove(event, chunk, "error", Rule.DELTA_PADDING)
+            self._read_several(event)
+
+    def _read_choiceless(self, event: Event) -> None:
+        chunk = event.data
+        self.ledger.remove(event, chunk, "error", Rule.DELTA_PADDING)
+        labels = (chunk.get("type"), chunk.get("object"), (event.name or b"").decode(errors="replace"))
+        if not chunk.get("usage") and any(label in _KEEP_ALIVE_WORDS for label in labels):
+            self.ledger.drop(event, Rule.SSE_FRAMING)
+            return
+        self.ledger.set(event, chunk, "choices", [], Rule.CHUNK_SHAPE)
+        if chunk.get("usage") is not None:
+            self._read_usage(event, in_place=True)
+        if self._envelope.id is not None and (event.changed or chunk.get("usage")):
+            self._envelope.mend(event)
+        self.outbox.queue.append(event)
+
+    def _read_several(self, event: Event, *, failing: bool = False) -> None:
+        choices = event.data["choices"]
+        choices = as_objects([choices] if isinstance(choices, dict) else choices)
+        self.ledger.set(event, event.data, "choices", choices, Rule.CHUNK_SHAPE)
+        if failing:
+            for fields in choices:
+                fields["finish_reason"] = None
+        if not choices:
+            self._read_choiceless(event)
+        elif len(choices) > 1 and self._one_choice and self.ledger.allows(Rule.CHOICES_SPLIT):
+            for part in layout.split_choices(event, self.ledger):
+                if not self.failure:
+                    self._read_choices(part)
+        else:
+            self._read_choices(event)
+
+    def _read_choices(self, event: Event) -> None:
+        chunk, envelope = event.data, self._envelope
+        sound = chunk.get("object") == CHUNK and type(chunk.get("created")) is int and "model" in chunk
+        if not sound or chunk.get("id", "") != envelope.id:
+            envelope.mend(event)
+            self._ids.reply_id = envelope.id or ""
+        if chunk.get("usage") is not None and self._read_usage_beside_choices(event):
+            return
+        for fields in chunk["choices"]:
+            wire_index = fields.get("index")
+            choice = self.choices.get(wire_index) if type(wire_index) is int else None
+            choice = choice or self._choice_for(event, fields)
+            delta = choice.deltas.tidy(event, fields)
+            if delta.get("tool_calls") and layout.is_crowded(delta):
+                self._read_in_parts(event, fields, choice, as_count(wire_index) or 0)
+            else:
+                choice.read(event, fields, delta, as_count(wire_index) or 0)
+            if choice.label and self._read_failure_finish(event, fields, choice):
+                return
+        self.outbox.queue.append(event)
+        if len(self.choices) > 1:
+            for other in self.choices.values():
+                if other is not choice:
+                    other.send_plain_finish()
+
+    def _read_in_parts(self, event: Event, fields: Json, choice: Choice, wire_index: int) -> None:
+        opens = choice.deltas.opening and choice.deltas.opening[0] is event
+        *parts, _ = layout.split_delta(event, fields, self.ledger)
+        for part in parts:
+            part_fields = part.data["choices"][0]
+            if opens and part is parts[0]:
+                choice.deltas.opening = part, part_fields["delta"]
+            choice.read(part, part_fields, part_fields["delta"], wire_index)
+            self.outbox.queue.append(part)
+        choice.read(event, fields, fields["delta"], wire_index)
+
+    def _read_failure_finish(self, event: Event, fields: Json, choice: Choice) -> bool:
+        if choice.label.lower() not in finishes.FAILURES:
+            return False
+        self.outbox.queue.append(event)
+        said = error_message(fields) if fields.get("error") else f"The upstream finished with {choice.label!r}."
+        self.ledger.remove(event, fields, "error", Rule.MID_STREAM_ERROR)
+        self.fail(Failure(Rule.MID_STREAM_ERROR, said))
+        return True
+
+    def _choice_for(self, event: Event, fields: Json) -> Choice:
+        if (index := as_count(fields.get("index"))) is None:
+            choices = event.data["choices"]
+            index = fields["index"] = next(at for at, other in enumerate(choices) if other is fields)
+            self.ledger.change(event, Rule.CHUNK_SHAPE)
+        if index and self._one_choice and self.ledger.allows(Rule.CHOICES_SPLIT):
+            self.ledger.set(event, fields, "index", index := 0, Rule.CHOICES_SPLIT)
+        if index not in self.choices:
+            deltas = Deltas(self.ledger, offers_tools=bool(self.request.offer.tools), streamed=self._streams)
+            self.choices[index] = Choice(index, self._new_turn(), deltas, self.ledger, self.outbox)
+        return self.choices[index]
+
+    @property
+    def _streams(self) -> bool:
+        return self.request.streamed or not self.from_document
+
+    def _read_usage_beside_choices(self, event: Event) -> bool:
+        """Returns whether the chunk was only a carrier for its usage, after the finish, and is dealt with."""
+        choices = event.data["choices"]
+        finishing = any(fields.get("finish_reason") for fields in choices)
+        deltas = (as_object(fields.get("delta")) | {"role": None} for fields in choices)
+        if self.finished and not any(any(delta.values()) for delta in deltas):
+            labels = {choice.label for choice in self.choices.values()} | {None, ""}
+            if all(as_text(fields.get("finish_reason")) in labels for fields in choices):
+                self.ledger.set(event, event.data, "choices", [], Rule.USAGE_SHAPE)
+                self._read_choiceless(event)
+                return True
+        self._read_usage(event, in_place=finishing)
+        return False
+
+    def _read_usage(self, event: Event, *, in_place: bool) -> None:
+        """Keep only the latest counts. Those not `in_place` are running totals, and move to the end."""
+        if (usage := mend_usage(event, self.ledger)) is None:
+            return
+        if self._usage and (earlier := self._usage[0]) and earlier in reversed(self.outbox.queue):
+            self.ledger.remove(earlier, earlier.data, "usage", Rule.USAGE_SHAPE)
+        if not in_place:
+            self.ledger.remove(event, event.data, "usage", Rule.USAGE_SHAPE)
+        self._usage = event if in_place else None, usage
+
+    def _read_done(self, frame: sse.Frame) -> None:
+        done = self._verbatim(_DONE if frame.sloppy else frame.raw)
+        if self.ended:
+            self.ledger.drop(done, Rule.DONE_MARKER)
+            return
+        if frame.sloppy:
+            self.ledger.note(Rule.SSE_FRAMING)
+        self._done = done
+        self._end(deliberate=True)
+
+    def _read_late(self, event: Event) -> None:
+        deltas = [as_object(fields.get("delta")) for fields in as_objects(event.data.get("choices"))]
+        if any(delta.get("tool_calls") or delta.get("function_call") for delta in deltas):
+            self.ledger.drop(event, Rule.DATA_AFTER_END)
+        elif any(delta.get("content") for delta in deltas):
+            self.ledger.note(Rule.DATA_AFTER_END)
+            self.outbox.queue.append(event)
+        elif self._done and self._done.waits and event.data.get("usage"):
+            self.ledger.change(event, Rule.DONE_MARKER)
+            event.data["choices"] = []
+            self._envelope.mend(event)
+            self.outbox.write(event)
+            self._done.waits = 0
+        else:
+            self.ledger.drop(event, Rule.DONE_MARKER)
+
+    def _end(self, *, deliberate: bool) -> None:
+        outcomes = {choice: choice.turn.check(choice.finish(deliberate=deliberate)) for choice in self.choices.values()}
+        failure = next((outcome.failure for outcome in outcomes.values() if outcome.failure), None)
+        if failure or not outcomes:
+            self.fail(failure or Failure(Rule.DAMAGED_EVENT, "The upstream's reply holds no choice."))
+            return
+        self.ended = True
+        for choice, outcome in outcomes.items():
+            choice.write_ending(outcome, self._envelope)
+            self.released[choice] = list(outcome.calls)
+        if self._usage and self._usage[0] is None:
+            chunk = self._envelope.chunk() | {"usage": self._usage[1]}
+            self.outbox.queue.append(self.ledger.make(chunk, Rule.USAGE_SHAPE))
+        self.outbox.flush()
+        if self._done:
+            # Usage that was asked for may still follow a premature marker, and goes ahead of it.
+            owed = as_object(self.request.body.get("stream_options")).get("include_usage") and not self._usage
+            self._done.waits = int(bool(owed))
+            self.outbox.queue.append(self._done)
+        elif all(outcome.finish is not Finish.CUT for outcome in outcomes.values()):
+            self.ledger.note(Rule.DONE_MARKER)
+            self.outbox.queue.append(self._verbatim(_DONE))
+
+    def _drop_calls(self, rule: Rule) -> None:
+        for choice in self.choices.values():
+            choice.drop_calls(rule)
+
+    def _drop_ending(self, rule: Rule) -> None:
+        for choice in self.choices.values():
+            choice.drop_finish(rule)
+
+    def _error_events(self, failure: Failure, cause: Event | None) -> Iterable[Event]:
+        own = as_object(cause.data.get("error")) if cause else {}
+        error = openai_error(failure)["error"] | own | {"message": failure.message, "type": "upstream_error"}
+        error["code"] = str(error["code"] or failure.code)
+        unchanged = cause and cause.data == {"error": error} and not cause.name
+        yield cause if cause and unchanged else self.ledger.make({"error": error}, failure.rule)
+        # This finish is outside OpenAI's list. Copilot needs it to report an error at all.
+        yield self.ledger.make(self._envelope.chunk({"index": 0, "delta": {}, "finish_reason": "error"}), failure.rule)
+
+    def _idle_event(self) -> Event | None:
+        """An empty delta, since a comment does not reset LangChain's idle timer."""
+        choice = next(iter(self.choices.values()), None)
+        if not choice or not choice.deltas.opening or self.ended:
+            return None
+        opening, delta = choice.deltas.opening
+        idle = {}
+        if "role" in delta and opening in self.outbox.queue:  # The role has to be on the first delta.
+            self.ledger.remove(opening, delta, "role", Rule.KEEP_ALIVE)
+            idle = {"role": "assistant"}
+        chunk = self._envelope.chunk({"index": choice.index, "delta": idle, "finish_reason": None})
+        return self._verbatim(sse.encode(jsontext.to_bytes(chunk)))
+
+    def _carries_only_text(self, event: Event) -> bool:
+        choices = event.data["choices"]
+        event.changed |= self.settings.strict  # A run's own bytes would escape the stripping.
+        if len(choices) != 1 or event.waits != 1 or has_extras(choices[0]) or not self._envelope.is_routine(event.data):
+            return False
+        filled = [key for key, value in choices[0]["delta"].items() if value]
+        return filled == ["content"] or (filled == ["tool_calls"] and _is_bare_fragment(event))
+
+    def _prepare(self, event: Event) -> None:
+        if self.settings.strict:
+            strict.strip(event, self.ledger, legacy="functions" in self.request.body)
+        if event.changed and self._envelope.says_nothing(event.data):
+            event.dropped = True
+        event.owner = None
+
+
+def _is_error(event: Event) -> bool:
+    chunk = event.data
+    if chunk.get("error") or event.name == b"error" or "error" in (chunk.get("object"), chunk.get("type")):
+        return True
+    explained = isinstance(chunk.get("message") or chunk.get("msg"), str)
+    return bool((chunk.get("code") and explained) or as_object(chunk.get("base_resp")).get("status_code"))
+
+
+def _is_bare_fragment(event: Event) -> bool:
+    entry = event.owner[0]
+    filled = {key for key, value in entry.fields.items() if value} - {"index"}
+    return len(entry.call.fragments) > 2 and filled == {"function"} and not entry.fields["function"].get("name")

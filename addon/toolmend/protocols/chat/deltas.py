@@ -1,0 +1,114 @@
+"""Brings one choice's deltas into the standard shape, and remembers what they said."""
+
+from collections import defaultdict
+from typing import Any
+
+from ...core import Event, Ledger
+from ...jsontext import Json, as_object, as_objects, as_text
+from ...rules import Rule
+from ..model import text_in
+from .document import REASONING_KEYS
+
+PLAIN_KEYS = frozenset({"content", "refusal", "reasoning_content", "tool_calls"})
+_THINKING_PARTS = ("thinking", "reasoning")
+
+
+class Deltas:
+    def __init__(self, ledger: Ledger, *, offers_tools: bool, streamed: bool) -> None:
+        self.said: defaultdict[str, list[Any]] = defaultdict(list)  # The pieces of each text field so far.
+        self.opening: tuple[Event, Json] | None = None  # The delta that carries the role.
+        self.made_reasoning = False
+        self._ledger, self._offers_tools, self._streamed = ledger, offers_tools, streamed
+        self._native_calls = self._only_messages = False
+        self._detail: tuple[int, Any] = (-1, None)
+
+    def tidy(self, event: Event, choice: Json) -> Json:
+        """Returns the choice's delta, with string content and a list of objects, if any, for calls."""
+        delta = choice.get("delta")
+        if type(delta) is not dict:
+            delta = choice["delta"] = {}
+            if "message" not in choice:
+                self._ledger.change(event, Rule.CHUNK_SHAPE)
+        if "message" in choice and isinstance(choice["message"], dict):
+            self._take_message(event, choice, delta)
+        if self.opening is None:
+            self.opening = event, delta
+            self._ledger.set(event, delta, "role", "assistant", Rule.ROLE_WRONG)
+        elif delta.get("role") is not None:
+            self._ledger.remove(event, delta, "role", Rule.ROLE_WRONG)
+        if "tool_calls" in delta:
+            self._tidy_calls(event, delta)
+        if not PLAIN_KEYS.issuperset(delta):
+            self._tidy_extras(event, delta)
+        if (content := delta.get("content")) is not None and type(content) is not str:
+            self._flatten(event, delta, content)
+        return delta
+
+    def add_reasoning(self, event: Event, delta: Json, text: str, rule: Rule) -> None:
+        self.made_reasoning = True
+        self._ledger.set(event, delta, "reasoning_content", as_text(delta.get("reasoning_content")) + text, rule)
+
+    def _tidy_calls(self, event: Event, delta: Json) -> None:
+        calls = delta["tool_calls"]
+        if type(calls) is list and len(calls) == 1 and type(calls[0]) is dict:
+            self._native_calls = True
+        elif entries := as_objects([calls] if isinstance(calls, dict) and calls else calls):
+            self._native_calls = True
+            self._ledger.set(event, delta, "tool_calls", entries, Rule.CHUNK_SHAPE)
+        elif calls is not None:
+            self._ledger.remove(event, delta, "tool_calls", Rule.EMPTY_TOOL_CALLS)
+
+    def _tidy_extras(self, event: Event, delta: Json) -> None:
+        self._ledger.remove(event, delta, "extra_fields", Rule.DELTA_PADDING)
+        if "function_call" in delta:
+            function = as_object(delta["function_call"])
+            if self._native_calls or not any(function.values()):
+                self._ledger.remove(event, delta, "function_call", Rule.DELTA_PADDING)
+            elif self._offers_tools:
+                header = {"type": "function"} if function.get("name") else {}
+                delta["tool_calls"] = [{"index": 0, **header, "function": function}]
+                self._ledger.remove(event, delta, "function_call", Rule.LEGACY_FUNCTION_CALL)
+        if not isinstance(delta.get("reasoning"), str | None):
+            self._ledger.set(event, delta, "reasoning", text_in(delta["reasoning"]), Rule.CONTENT_PARTS)
+        if details := as_objects(delta.get("reasoning_details")):
+            for position, item in enumerate(details):
+                if "index" not in item and self._streamed:
+                    self._number_detail(event, item, follows_another=position > 0)
+            self.said["reasoning_details"].append(details)
+
+    def _number_detail(self, event: Event, item: Json, *, follows_another: bool) -> None:
+        """openai-python joins list items by their `index`, and throws if there is none."""
+        index, kind = self._detail
+        if index < 0 or follows_another or kind != item.get("type") or "data" in item:
+            self._detail = index + 1, item.get("type")
+        self._ledger.set(event, item, "index", self._detail[0], Rule.CHUNK_SHAPE)
+
+    def _flatten(self, event: Event, delta: Json, content: Any) -> None:
+        parts = content if isinstance(content, list) else [content]
+        thinking = [part for part in parts if as_object(part).get("type") in _THINKING_PARTS]
+        visible = [part for part in parts if as_object(part).get("type") not in _THINKING_PARTS]
+        text = "".join(str(part) if isinstance(part, int | float) else text_in(part) for part in visible)
+        self._ledger.set(event, delta, "content", text, Rule.CONTENT_PARTS)
+        if thought := text_in(thinking):
+            self.add_reasoning(event, delta, thought, Rule.CONTENT_PARTS)
+        if others := [part for part in as_objects(visible) if "text" not in part]:
+            delta["content_parts"] = others  # Images and references have no place in a string, but are kept.
+
+    def _take_message(self, event: Event, choice: Json, delta: Json) -> None:
+        """Prefer the delta, and take from a whole or growing message only what is new."""
+        message = choice["message"]
+        self._ledger.remove(event, choice, "message", Rule.MESSAGE_FOR_DELTA)
+        if self.opening is None:
+            self._only_messages = not delta
+        for key, value in message.items():
+            if delta.get(key) or not value or key == "role":
+                continue
+            if key in ("content", *REASONING_KEYS):
+                said, text = "".join(self.said.get(key, ())), text_in(value)
+                new = text[len(said) :] if text.startswith(said) else text if self._only_messages else ""
+                delta |= {key: new} if new else {}
+            elif key == "tool_calls" and (self._only_messages or not self._native_calls):
+                self._only_messages = True
+                delta[key] = [{"index": index, **call} for index, call in enumerate(as_objects(value))]
+            elif key != "tool_calls" and key not in self.said:
+                delta[key] = value

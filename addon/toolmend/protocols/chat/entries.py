@@ -1,0 +1,167 @@
+"""The entries of `tool_calls` in one choice: one header, then bare fragments, one call after another."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ... import jsontext
+from ...core import Call, Event, Ledger, Turn
+from ...jsontext import Json, as_count, as_object, as_text
+from ...rules import Rule
+
+_OWN_KEYS = frozenset({"index", "id", "type", "function", "custom"})
+
+
+@dataclass(slots=True)
+class Entry:
+    """Where a fragment stands. An event's `owner` lists its entries."""
+
+    call: Call
+    event: Event
+    delta: Json
+    fields: Json
+
+
+@dataclass(slots=True)
+class _Listing:
+    header: Entry
+    index: int
+    slot: int | None
+    index_rule: Rule
+    extras: Json  # Signatures and other fields, from any of its entries.
+
+
+class Entries:
+    def __init__(self, turn: Turn, ledger: Ledger) -> None:
+        self._turn, self._ledger = turn, ledger
+        self._listings: dict[Call, _Listing] = {}
+        self._slots: set[tuple[int, int | None]] = set()
+
+    def extras(self, call: Call) -> Json:
+        return self._listings[call].extras if call in self._listings else {}
+
+    def read(self, event: Event, delta: Json, fields: Json, choice_index: int) -> None:
+        body, key = self._body(event, fields)
+        slot = fields.get("index")
+        if type(slot) is not int:
+            slot = int(slot) if isinstance(slot, str) and slot.isdecimal() and len(slot) < 9 else None
+        call_id, name, text = as_text(fields.get("id")), as_text(body.get("name")), body.get(key)
+        if type(text) is not str and text is not None:
+            text = body[key] = jsontext.dumps(text)
+            self._ledger.change(event, Rule.ARGUMENTS_OBJECT)
+        place = None if slot is None else (choice_index, slot)
+        call = self._turn.roster.route(place, call_id.strip() and call_id, name.strip() and name, text or "")
+        entry = Entry(call, event, delta, fields)
+        event.owner = [*event.owner, entry] if event.owner else [entry]
+        if (listing := self._listings.get(call)) is None:
+            listing = self._open(entry, slot, choice_index, freeform=key == "input")
+        elif len(fields) > 2 or len(body) > 1 or text is None or "index" not in fields:
+            self._strip_header(entry, listing, body, key)
+        if fields.get("index") != listing.index or type(fields["index"]) is not int:
+            rule = Rule.INDEX_MISSING if as_count(fields.get("index")) is None else listing.index_rule
+            fields["index"] = listing.index
+            self._ledger.change(event, rule if slot in (None, listing.slot) else Rule.INDEX_DRIFT)
+        if text is None:
+            body[key] = ""
+        if self._turn.add_arguments(call, event, body, key):
+            self._write_header(call)
+
+    def write(self, calls: Sequence[Call], held: Iterable[Entry]) -> list[Json]:
+        """Finish the `held` entries of the checked `calls`. Returns the entries that need chunks of their own."""
+        entries = [entry for entry in held if entry.call in self._listings]
+        in_place = self._in_place(calls, entries)
+        for entry in entries:
+            if entry.call in in_place:
+                self._ledger.set(entry.event, entry.fields, "index", in_place[entry.call], Rule.INDEX_OFFSET)
+            else:
+                rules = entry.call.all_rules if entry.call.made else [Rule.DELTA_LAYOUT]
+                self.remove(entry, self._turn.dropped.get(entry.call) or rules[0])
+        for call in in_place:
+            if not call.live:
+                self._write_header(call)
+        return [self._whole(call, index) for index, call in enumerate(calls) if call not in in_place]
+
+    def remove(self, entry: Entry, rule: Rule) -> None:
+        others = [fields for fields in entry.delta.get("tool_calls", ()) if fields is not entry.fields]
+        entry.delta["tool_calls"] = others
+        if not others:
+            del entry.delta["tool_calls"]
+        self._ledger.change(entry.event, rule)
+
+    def _in_place(self, calls: Sequence[Call], entries: list[Entry]) -> dict[Call, int]:
+        """The leading calls whose entries already come one call after another, with their indexes."""
+        indexes = {call: index for index, call in enumerate(calls)}
+        limit = next((index for call, index in indexes.items() if call.made), len(calls))
+        seen: list[int] = []
+        for index in (indexes[entry.call] for entry in entries if entry.call in indexes):
+            while seen and seen[-1] > index:
+                limit = min(limit, seen.pop())
+            seen.append(index)
+        return {call: index for call, index in indexes.items() if index < limit}
+
+    def _body(self, event: Event, fields: Json) -> tuple[Json, str]:
+        """The object that holds the name and the text, and the key of the text."""
+        if "custom" in fields:
+            if any(as_object(fields["custom"]).values()) or fields.get("type") == "custom":
+                fields["custom"] = custom = as_object(fields["custom"])
+                return custom, "input"
+            if fields["custom"] is not None:
+                self._ledger.remove(event, fields, "custom", Rule.DELTA_PADDING)
+        function = fields.get("function")
+        if type(function) is not dict:
+            function = fields["function"] = {key: fields.pop(key) for key in ("name", "arguments") if key in fields}
+            self._ledger.change(event, Rule.CHUNK_SHAPE if function else Rule.BLANK_CONTINUATION)
+        return function, "arguments"
+
+    def _open(self, entry: Entry, slot: int | None, choice_index: int, *, freeform: bool) -> _Listing:
+        entry.call.freeform = freeform
+        rule = Rule.INDEX_REUSED if (choice_index, slot) in self._slots else Rule.INDEX_OFFSET
+        self._slots.add((choice_index, slot))
+        extras = {key: value for key, value in entry.fields.items() if key not in _OWN_KEYS}
+        listing = self._listings[entry.call] = _Listing(entry, len(self._listings), slot, rule, extras)
+        return listing
+
+    def _strip_header(self, entry: Entry, listing: _Listing, body: Json, key: str) -> None:
+        """Take the id, type and name off a later fragment. Nulls are valid there, and stay."""
+        call, fields, header = entry.call, entry.fields, listing.header.fields
+        header_body = as_object(header.get("custom" if call.freeform else "function"))
+        for holder, field, first in (
+            (fields, "id", header),
+            (fields, "type", header),
+            (body, "name", header_body),
+        ):
+            if (value := holder.get(field)) is None:
+                continue
+            if not value:
+                rule = Rule.BLANK_CONTINUATION
+            elif field == "id" and value != call.id:
+                rule = Rule.ID_UNSTABLE
+            elif field == "name" and value != call.name and call.name_rule:
+                rule = call.name_rule
+            else:
+                rule = Rule.HEADER_REPEATED if first.get(field) else Rule.HEADER_LATE
+            self._ledger.remove(entry.event, holder, field, rule)
+        if key in body and body[key] is None:
+            self._ledger.change(entry.event, Rule.BLANK_CONTINUATION)
+        if not _OWN_KEYS.issuperset(fields):
+            self._keep_extras(entry, listing)
+
+    def _keep_extras(self, entry: Entry, listing: _Listing) -> None:
+        """Clients read a signature only from the header, and join one that comes twice."""
+        for key in entry.fields.keys() - _OWN_KEYS:
+            value = entry.fields[key]
+            if value and listing.extras.get(key) == value:
+                self._ledger.remove(entry.event, entry.fields, key, Rule.HEADER_REPEATED)
+            elif value:
+                listing.extras[key] = value
+
+    def _write_header(self, call: Call) -> None:
+        header = self._listings[call].header
+        event, fields, kind = header.event, header.fields, "custom" if call.freeform else "function"
+        self._ledger.set(event, fields, "id", call.id, call.id_rule or Rule.HEADER_LATE)
+        self._ledger.set(event, fields, "type", kind, Rule.TYPE_MISSING)
+        self._ledger.set(event, fields[kind], "name", call.name, call.name_rule or Rule.HEADER_LATE)
+
+    def _whole(self, call: Call, index: int) -> Json:
+        kind, key = ("custom", "input") if call.freeform else ("function", "arguments")
+        body = {"name": call.name, key: call.arguments}
+        return {"index": index, "id": call.id, "type": kind, kind: body, **self.extras(call)}

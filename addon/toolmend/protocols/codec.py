@@ -1,0 +1,197 @@
+"""What the codecs have in common: reading frames, the error ending, and keep-alives."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from .. import jsontext, limits, sse
+from ..core import Event, Failure, Ids, Ledger, Policy, Turn
+from ..jsontext import Json
+from ..rules import Rule
+from .model import Request
+from .outbox import Outbox
+
+# Servers written in Python send `-Infinity` as a log probability, and clients do not mind.
+_EVENT_DECODER = json.JSONDecoder()
+_LENIENT_DECODER = json.JSONDecoder(strict=False)
+_KEEP_ALIVE_DATA = re.compile(r'\s*(?::.*|"[\w -]{0,20}"|\[?[\w -]{0,20}\]?)\s*')
+_EXCERPT = 120
+
+
+@dataclass(frozen=True)
+class Settings:
+    live: bool = True
+    strict: bool = False
+
+
+class Codec(ABC):
+    """Reads one protocol's events into turns, and repairs what is particular to that protocol."""
+
+    replaces_reused_ids: ClassVar[bool] = True
+    blank_is_valid: ClassVar[bool] = False
+
+    def __init__(self, request: Request, ledger: Ledger, settings: Settings) -> None:
+        self.request, self.ledger, self.settings = request, ledger, settings
+        self.outbox = Outbox(ledger, self._prepare)
+        self.ended = False
+        self.failure: Failure | None = None
+        self.from_document = False  # The events were made from a plain reply.
+        self._turns: list[Turn] = []
+        self._tainted = False
+        earlier = request.offer.earlier_ids
+        self._ids = Ids(lambda: jsontext.to_bytes(request.body), earlier, replace_reused=self.replaces_reused_ids)
+
+    def read(self, frame: sse.Frame) -> None:
+        if self.failure:
+            return
+        if frame.data is None:
+            self._read_comment(frame)
+        elif frame.data[:1] != b"{" and frame.data.strip() == sse.DONE:
+            self._read_done(frame)
+        elif event := self._parse(frame, frame.data):
+            if self.ended:
+                self._read_late(event)
+            else:
+                self._read(event)
+        self.outbox.drain()
+        if self.outbox.queue:
+            self.outbox.hold(len(frame.raw), self._carries_only_text)
+
+    def close(self) -> None:
+        """The body has ended cleanly."""
+        if not self.ended and not self.failure:
+            self._end(deliberate=False)
+        self.outbox.flush()
+
+    def fail(self, failure: Failure, cause: Event | None = None) -> None:
+        """Send the text that is held, no call, and the error ending. `cause` is the upstream's own error."""
+        if self.failure:
+            return
+        self.failure, self.ended = failure, True
+        self.ledger.has_changes = True
+        self.ledger.note(failure.rule, failure.message)
+        for turn in self._turns:
+            turn.withhold()
+        self._drop_ending(failure.rule)
+        self._drop_calls(failure.rule)
+        self.outbox.flush()
+        self.outbox.queue.extend(self._error_events(failure, cause))
+        self.outbox.flush()
+
+    def keep_alive(self) -> None:
+        """Write an event that says nothing, ahead of all that are held."""
+        self.ledger.note(Rule.KEEP_ALIVE)
+        self.outbox.write(self._idle_event() or self._verbatim(b": keep-alive\n\n"))
+
+    def taint(self) -> None:
+        """Some bytes were not UTF-8, so a call that shows the mark of it must not run."""
+        self.ledger.note(Rule.INVALID_UTF8)
+        self.ledger.has_changes = self._tainted = True
+        for turn in self._turns:
+            turn.tainted = True
+
+    @property
+    def has_calls(self) -> bool:
+        return any(turn.roster.calls for turn in self._turns)
+
+    @property
+    @abstractmethod
+    def finished(self) -> bool:
+        """Whether the upstream has said how its reply ends."""
+
+    @abstractmethod
+    def _read(self, event: Event) -> None: ...
+
+    @abstractmethod
+    def _end(self, *, deliberate: bool) -> None:
+        """Check and release what is held. `deliberate` says that an end marker came, not just silence."""
+
+    @abstractmethod
+    def _drop_calls(self, rule: Rule) -> None:
+        """Take every call out of the held events."""
+
+    @abstractmethod
+    def _drop_ending(self, rule: Rule) -> None:
+        """Take the upstream's finish out of the held events."""
+
+    @abstractmethod
+    def _error_events(self, failure: Failure, cause: Event | None) -> Iterable[Event]: ...
+
+    @abstractmethod
+    def _idle_event(self) -> Event | None: ...
+
+    @abstractmethod
+    def _carries_only_text(self, event: Event) -> bool: ...
+
+    @abstractmethod
+    def _prepare(self, event: Event) -> None:
+        """Make the last edits to an event, now that all before it have left."""
+
+    def _read_done(self, frame: sse.Frame) -> None:
+        self.ledger.drop(self._verbatim(frame.raw), Rule.DONE_MARKER)
+        if not self.ended:
+            self._end(deliberate=True)
+
+    def _read_late(self, event: Event) -> None:
+        self.ledger.drop(event, Rule.DATA_AFTER_END)
+
+    def _read_comment(self, frame: sse.Frame) -> None:
+        self.outbox.queue.append(self._verbatim(frame.raw))
+
+    def _new_turn(self) -> Turn:
+        if len(self._turns) >= limits.CALLS:
+            raise limits.LimitError("choices in one reply", limits.CALLS)
+        turn = Turn(self.request.offer, self.ledger, self._ids, Policy(self.settings.live, self.blank_is_valid))
+        turn.tainted = self._tainted
+        self._turns.append(turn)
+        return turn
+
+    def _verbatim(self, raw: bytes) -> Event:
+        return Event(self.ledger.now, {}, raw)
+
+    def _parse(self, frame: sse.Frame, data: bytes) -> Event | None:
+        if len(data) > limits.EVENT_BYTES:
+            raise limits.LimitError("one event", limits.EVENT_BYTES)
+        try:
+            value = jsontext.loads(data.decode(), _EVENT_DECODER)
+        except ValueError:
+            value = None
+        if type(value) is not dict:
+            return self._salvage(frame, data)
+        event = Event(self.ledger.now, value, frame.raw, frame.name)
+        if frame.sloppy:
+            self.ledger.change(event, Rule.SSE_FRAMING)
+        return event
+
+    def _salvage(self, frame: sse.Frame, data: bytes) -> Event | None:
+        """Tell keep-alives and events that can be read after all from damaged ones."""
+        text = data.decode(errors="replace")
+        if frame.name == b"error":
+            self.fail(Failure(Rule.MID_STREAM_ERROR, text[:1000] or "The upstream reported an error."))
+            return None
+        if _KEEP_ALIVE_DATA.fullmatch(text):
+            self.ledger.drop(self._verbatim(frame.raw), Rule.CHUNK_SHAPE if text == "null" else Rule.SSE_FRAMING)
+            return None
+        value = _read_leniently(text)
+        if value is None:
+            message = f"The upstream sent something that is not a JSON event: {text[:_EXCERPT]!r}"
+            self.fail(Failure(Rule.DAMAGED_EVENT, message))
+            return None
+        event = Event(self.ledger.now, value, frame.raw, frame.name)
+        if text.encode() == data:
+            self.ledger.change(event, Rule.SSE_FRAMING)
+        else:
+            event.changed = True
+            self.taint()
+        return event
+
+
+def _read_leniently(text: str) -> Json | None:
+    try:
+        value = jsontext.loads(text, _LENIENT_DECODER)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None

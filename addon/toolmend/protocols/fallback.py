@@ -1,0 +1,60 @@
+"""What takes over from a codec that has raised: no text is lost, and no unchecked call gets through."""
+
+from .. import jsontext, sse
+from ..core import Failure
+from ..rules import Rule
+from . import Protocol
+from .body import to_frame
+from .codec import Codec
+
+_FAILURE = Failure(Rule.PROXY_ERROR, "toolmend hit a bug of its own, and withheld any tool call.")
+
+
+class Fallback:
+    """Forwards events unread. It uses only the codec's plain state, since its methods may be what broke."""
+
+    def __init__(self, codec: Codec, protocol: Protocol) -> None:
+        self._codec, self._protocol = codec, protocol
+
+    def take_over(self, frame: sse.Frame | None) -> None:
+        """Send what the codec held, and the frame that it was reading."""
+        codec = self._codec
+        held = [
+            raw
+            for event in codec.outbox.queue
+            if not (frame and event.number == codec.ledger.now)
+            for raw in (
+                event.raw or sse.encode(jsontext.to_bytes(event.data), event.name),
+                *(event.run or ()),
+            )
+        ] + ([frame.raw] if frame else [])
+        codec.outbox.queue.clear()
+        codec.failure = None  # If it was failing, its error ending may not have been written.
+        harmless = [raw for raw in held if not self._may_hold_call(raw)]
+        failing = codec.has_calls or len(harmless) < len(held)
+        for raw in harmless:
+            if not (failing and any(mark in raw for mark in self._protocol.ending_marks)):
+                self._write(raw)
+        if failing:
+            self.fail(_FAILURE)
+
+    def read(self, frame: sse.Frame) -> None:
+        if self._may_hold_call(frame.raw):
+            self.fail(_FAILURE)
+        elif not self._codec.failure:
+            self._write(frame.raw)
+
+    def close(self) -> None:
+        """Nothing is held."""
+
+    def fail(self, failure: Failure = _FAILURE) -> None:
+        if not self._codec.failure:
+            self._codec.failure = failure
+            self._write(to_frame(self._protocol.error_document(failure)).raw)
+
+    def _may_hold_call(self, raw: bytes) -> bool:
+        return any(mark in raw for mark in self._protocol.call_marks)
+
+    def _write(self, raw: bytes) -> None:
+        self._codec.outbox.written.append(raw)
+        self._codec.ledger.origins.add(self._codec.ledger.now)

@@ -1,0 +1,94 @@
+"""Requests and replies, in the terms that all protocols share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from .. import jsontext
+from ..core import Failure
+from ..jsontext import Json, as_object, as_text
+from ..offer import Offer
+
+
+@dataclass(frozen=True)
+class Request:
+    body: Json = field(default_factory=dict)  # Empty if the request is not known.
+    offer: Offer = field(default_factory=Offer)
+    prompts: list[str] = field(default_factory=list)  # The texts of the user and of the tools, in order.
+    max_tokens: int | None = None
+
+    @property
+    def model(self) -> str:
+        return as_text(self.body.get("model"))
+
+    @property
+    def streamed(self) -> bool | None:
+        return bool(self.body.get("stream")) if self.body else None
+
+    def spent_by(self, output_tokens: Any) -> bool:
+        return type(output_tokens) is int and self.max_tokens is not None and output_tokens >= self.max_tokens
+
+
+@dataclass(frozen=True)
+class ReplyCall:
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass
+class Reply:
+    """A reply as a plain reader puts it together, with no repair."""
+
+    id: str = ""
+    text: str = ""
+    reasoning: str = ""
+    calls: list[ReplyCall] = field(default_factory=list)
+    finish: str = ""
+    usage: Json = field(default_factory=dict)
+    error: str = ""
+
+
+def texts_in(content: Any) -> Iterator[str]:
+    """The texts in content that is a string, a part, or a list of either."""
+    pending = [content]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, list):
+            pending += reversed(item)
+        elif isinstance(item, dict):
+            pending += (item.get(key) for key in ("summary", "thinking", "content", "text"))
+
+
+def text_in(content: Any) -> str:
+    return content if isinstance(content, str) else "".join(texts_in(content))
+
+
+def argument_text(arguments: Any) -> str:
+    """Arguments as text, whichever way they were sent."""
+    return "" if arguments is None else arguments if isinstance(arguments, str) else jsontext.dumps(arguments)
+
+
+def error_message(event: Json) -> str:
+    """The message of an event or document that reports an error, in any of the spellings in use."""
+    error = event.get("error") or as_object(event.get("base_resp")) or event
+    if isinstance(error, dict):
+        error = error.get("message") or error.get("msg") or error.get("status_msg") or error
+    return argument_text(error)
+
+
+def openai_error(failure: Failure) -> Json:
+    """opencode retries in silence on the type `server_error`, so this is another."""
+    return {"error": {"message": failure.message, "type": "upstream_error", "param": None, "code": failure.code}}
+
+
+def permitted_names(tool_choice: Any) -> frozenset[str] | None:
+    """The tools that `tool_choice` leaves, in any protocol's spelling. None if it leaves all."""
+    choice = as_object(tool_choice)
+    if "none" in (tool_choice, choice.get("type")):
+        return frozenset()
+    listed = jsontext.as_objects(as_object(choice.get("allowed_tools") or choice).get("tools")) or [choice]
+    names = (as_text(as_object(tool.get("function") or tool.get("custom") or tool).get("name")) for tool in listed)
+    return frozenset(filter(None, names)) or None

@@ -1,0 +1,37 @@
+"""Reads a Responses request."""
+
+from collections.abc import Iterator
+
+from ...jsontext import Json, as_count, as_object, as_objects, as_text
+from ...offer import Offer, Tool
+from ...schema import Schema
+from ..model import Request, permitted_names, text_in
+
+
+def read_request(body: Json) -> Request:
+    given = body.get("input")
+    items = [{"role": "user", "content": given}] if isinstance(given, str) else as_objects(given)
+    inputs = [
+        ("output" in item, text_in(item.get("output", item.get("content"))))
+        for item in items
+        if "output" in item or item.get("role") == "user"
+    ]
+    # A tool search lists the tools that it loaded in an item of the input.
+    declared = [entry for holder in (body, *items) if "tools" in holder for entry in as_objects(holder["tools"])]
+    offer = Offer(
+        tools=list(_read_tools(declared)),
+        permitted=permitted_names(body.get("tool_choice")),
+        wants_json=as_text(as_object(as_object(body.get("text")).get("format")).get("type")).startswith("json"),
+        tool_results=[text for is_result, text in inputs if is_result],
+        earlier_ids=frozenset(as_text(item.get("call_id")) for item in items) - {""},
+    )
+    return Request(body, offer, [text for _, text in inputs], as_count(body.get("max_output_tokens")))
+
+
+def _read_tools(entries: list[Json], namespace: str = "") -> Iterator[Tool]:
+    for entry in entries:
+        kind, name = entry.get("type"), as_text(entry.get("name"))
+        if kind == "namespace" and not namespace:
+            yield from _read_tools(as_objects(entry.get("tools")), name)
+        elif name and kind in ("function", "custom"):
+            yield Tool(name, Schema.of(entry.get("parameters")), namespace, freeform=kind == "custom")

@@ -1,0 +1,146 @@
+"""Server-sent events: bytes to frames, each keeping its original bytes.
+
+The reader is lenient. What the standard does not allow, or what real parsers trip on, is read as it
+was meant and flagged `sloppy`. The frames do not depend on how the bytes were split.
+"""
+
+import json
+import re
+from dataclasses import dataclass
+
+from . import limits
+
+DONE = b"[DONE]"
+BOM = b"\xef\xbb\xbf"
+
+_PLAIN_FRAME = re.compile(rb"(?:event: (\S+)\n)?data: ([^\n]+)\n\n")
+_LINE_END = re.compile(rb"\r\n|\n|\r(?!\Z)")  # A final CR may be half of a CRLF.
+
+
+@dataclass(slots=True)
+class Frame:
+    raw: bytes
+    name: bytes | None
+    data: bytes | None  # None for comments and blank lines.
+    sloppy: bool = False
+
+
+def encode(data: bytes, name: bytes | None = None) -> bytes:
+    return b"event: %b\ndata: %b\n\n" % (name, data) if name else b"data: %b\n\n" % data
+
+
+def split(body: bytes) -> list[Frame]:
+    reader = Reader()
+    return reader.feed(body) + reader.close()
+
+
+class Reader:
+    def __init__(self) -> None:
+        self._unended = bytearray()  # The line that is arriving.
+        self._draft: _Draft | None = None
+
+    @property
+    def between_frames(self) -> bool:
+        return not (self._unended or self._draft)
+
+    def feed(self, data: bytes) -> list[Frame]:
+        frames: list[Frame] = []
+        at, plain = 0, b"\r" not in data
+        if data and self._unended.endswith(b"\r"):
+            at = int(data.startswith(b"\n"))
+            self._end_line(data[:at], frames)
+        while at < len(data):
+            if plain and self.between_frames and (frame := _PLAIN_FRAME.match(data, at)):
+                frames.append(Frame(frame[0], frame[1], frame[2]))
+                at = frame.end()
+            elif end := _LINE_END.search(data, at):
+                self._end_line(data[at : end.end()], frames)
+                at = end.end()
+            else:
+                self._unended += data[at:]
+                break
+        return frames
+
+    def check_size(self) -> None:
+        """Raise if the frame that is arriving is already too large."""
+        size = len(self._unended) + (len(self._draft.raw) if self._draft else 0)
+        if size > limits.EVENT_BYTES:
+            raise limits.LimitError("one event", limits.EVENT_BYTES)
+
+    def peek(self) -> list[Frame]:
+        """What `close` would return now."""
+        return split(bytes((self._draft.raw if self._draft else b"") + self._unended))
+
+    def close(self) -> list[Frame]:
+        frames: list[Frame] = []
+        if self._unended:
+            self._end_line(b"", frames)
+        if self._draft:
+            frames.append(self._draft.frame(ended=False))
+        self._draft = None
+        return frames
+
+    def _end_line(self, rest: bytes, frames: list[Frame]) -> None:
+        raw = bytes(self._unended) + rest
+        self._unended.clear()
+        line = raw.rstrip(b"\r\n")
+        if not line and self._draft:
+            self._draft.raw += raw
+            frames.append(self._draft.frame(ended=True))
+            self._draft = None
+        elif not line:
+            frames.append(Frame(raw, None, None))
+        else:
+            if self._draft and self._draft.is_ended_by(line):
+                frames.append(self._draft.frame(ended=False))
+                self._draft = None
+            self._draft = self._draft or _Draft()
+            self._draft.add(raw, line)
+
+
+class _Draft:
+    """The lines of a frame so far."""
+
+    def __init__(self) -> None:
+        self.raw = bytearray()
+        self._name: bytes | None = None
+        self._data: list[bytes] = []
+        self._strays: list[bytes] = []  # Lines that are no field: bare JSON, or a damaged `data:`.
+        self._has_fields = self._sloppy = False
+
+    def is_ended_by(self, line: bytes) -> bool:
+        """Whether `line` begins the next event although no blank line came. Multi-line data is legal."""
+        payload = self._data or self._strays
+        if not (line.startswith((b"data:", b"{")) or (line.startswith(b"event:") and self._name)):
+            return False
+        return len(payload) == 1 and _is_whole(payload[0])
+
+    def add(self, raw: bytes, line: bytes) -> None:
+        self.raw += raw
+        bare = line.removeprefix(BOM).lstrip()
+        field, _, value = bare.partition(b":")
+        if field == b"data":
+            self._data.append(value.removeprefix(b" "))
+            self._sloppy |= bare != line or (value[:1] != b" " and value != b"")
+        elif field == b"event":
+            self._name = value.strip()
+        elif field not in (b"", b"id", b"retry"):
+            self._strays.append(bare)
+        self._has_fields |= bool(field)
+
+    def frame(self, *, ended: bool) -> Frame:
+        if ended and not self._has_fields:
+            return Frame(bytes(self.raw), None, None)
+        data = b"\n".join(self._data or self._strays)
+        return Frame(bytes(self.raw), self._name, data, self._sloppy or not ended or not self._data)
+
+
+def _is_whole(data: bytes) -> bool:
+    data = data.strip()
+    if not data.startswith(b"{"):
+        return data[:1] != b"[" or data == DONE
+    try:
+        json.loads(data.decode(errors="replace"), strict=False)
+    except (ValueError, RecursionError):
+        return False
+    return True
