@@ -1,0 +1,114 @@
+"""Reads a reply as people capture one: from curl, with or without headers, or pasted from a log."""
+
+import ast
+import json
+import re
+import textwrap
+from dataclasses import dataclass
+from itertools import islice
+
+from .. import limits, sse
+from ..jsontext import Json, as_text
+from ..protocols import PROTOCOLS, Protocol, body
+from .record import FormatError
+
+_STATUS = re.compile(r"^(?:< )?HTTP/[\d.]+ (\d{3})", re.MULTILINE)
+_CURL_CHATTER = re.compile(r"^(?:[*<>] (?!data:|event:).*|[<>]|[{}] \[\d+ bytes data\])$\n?", re.MULTILINE)
+_FIRST_FIELD = re.compile(r"^(.*?)(?<![\w-])(?:data: ?[{\[]|event: ?[\w.]+(?:$|\\[rn]))", re.MULTILINE)
+_LOGGED_FIELD = re.compile(r"(?<![\w-])(?:data|event):.*")
+_PYTHON_STRING = re.compile(r"""b?(['"])(?:data|event):.*\1""")
+_FIELD_LINE = re.compile(r"\s*(?:data:|event:|id:|retry:|:|\{)")
+_DOCUMENT = re.compile(r"^[ \t]*\{", re.MULTILINE)
+_BINARY = re.compile(r"[\x00-\x08]")
+
+
+@dataclass(frozen=True)
+class Capture:
+    protocol: Protocol
+    body: bytes
+    status: int
+
+
+def decode(data: bytes) -> str:
+    """Text in UTF-8 or, as PowerShell saves it, UTF-16, with LF line ends."""
+    try:
+        text = data.decode(json.detect_encoding(data), "surrogateescape")
+    except UnicodeError:
+        raise FormatError("it is not text in UTF-8 or UTF-16") from None
+    return re.sub(r"\r+\n?", "\n", text)
+
+
+def read_capture(text: str) -> Capture:
+    if not text.strip():
+        raise FormatError("it is empty")
+    statuses = _STATUS.findall(text)
+    status = int(statuses[-1]) if statuses else 200
+    text = _CURL_CHATTER.sub("", text)
+    field, document = _FIRST_FIELD.search(text), _DOCUMENT.search(text)
+    if document and (not field or document.start() <= field.start()):
+        reply = text[document.start() : text.rfind("}") + 1 or None].strip()
+    elif field and field[1].strip():
+        reply = _from_log(text[field.start() :])
+    elif field:
+        reply = _from_stream(text[field.start() :])
+    elif status >= 300:
+        reply = text.rpartition("\n\n")[2]
+    elif _BINARY.search(text):
+        raise FormatError("it is binary; if it is compressed, capture it with curl --compressed")
+    else:
+        raise FormatError("it holds no `data:` event and no JSON reply")
+    raw = reply.encode(errors="surrogateescape")
+    return Capture(_protocol_of(raw, status), raw, status)
+
+
+def _from_stream(text: str) -> str:
+    """Keep the framing, which may be the fault, but not what an editor or a terminal put round it."""
+    lines = text.split("\n")
+    while lines and not _FIELD_LINE.match(lines[-1]):
+        lines.pop()
+    stream = textwrap.dedent("\n".join(line.rstrip(" \t") for line in lines))
+    return re.sub(r"\n{3,}", "\n\n", stream) + "\n\n"
+
+
+def _from_log(text: str) -> str:
+    """A log shows each line behind a prefix and loses the blank ones, so the framing is made anew."""
+    fields: list[str] = []
+    for line in text.split("\n"):
+        quoted, bare = _PYTHON_STRING.search(line), _LOGGED_FIELD.search(line)
+        if quoted and bare and quoted.start() < bare.start():
+            fields += filter(None, _unquote(quoted[0]).replace("\r", "").split("\n"))
+        elif bare:
+            fields.append(bare[0].rstrip())
+    return "".join(field + ("\n\n" if field.startswith("data:") else "\n") for field in fields)
+
+
+def _unquote(literal: str) -> str:
+    try:
+        value = ast.literal_eval(literal)
+    except (SyntaxError, ValueError):
+        raise FormatError(f"a logged event is cut or badly quoted: {literal[:60]}") from None
+    return value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)
+
+
+def _protocol_of(reply: bytes, status: int) -> Protocol:
+    try:
+        whole = body.read_object(reply) if body.is_document(reply) else None
+        events = [whole] if whole else list(islice(body.events_in(sse.split(reply)), 50))
+    except limits.LimitError as error:
+        raise FormatError(str(error)) from None
+    if name := next(filter(None, map(_spoken_by, events)), None):
+        return PROTOCOLS[name]
+    if status >= 300 or any(event.get("error") for event in events):
+        return PROTOCOLS["chat"]
+    if whole and ("messages" in whole or "input" in whole):
+        raise FormatError("it is a request; give the reply as FILE, and this with --request")
+    raise FormatError("it holds no whole event or reply of chat completions, Messages or Responses")
+
+
+def _spoken_by(event: Json) -> str | None:
+    kind = as_text(event.get("type"))
+    if "choices" in event:
+        return "chat"
+    if kind.startswith("response.") or "output" in event:
+        return "responses"
+    return "messages" if kind.startswith(("message", "content_block")) or "stop_reason" in event else None

@@ -1,0 +1,155 @@
+"""What is kept of one exchange, and the format in which a saved flow holds it."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from .. import limits
+from ..findings import Finding, Numbers
+from ..markup import Recovery
+from ..normalizer import Normalizer
+from ..offer import Offer, Tool
+from ..protocols import PROTOCOLS, Protocol, body
+from ..protocols.model import Reply, Request
+from ..rules import Rule
+
+FORMAT_VERSION = 1
+_PLAIN_FIELDS = ("status", "observed", "strict", "cropped", "via_gateway", "shared")
+
+
+class FormatError(ValueError):
+    """Input that cannot be read. The message names the cause, for the user."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds since the request arrived."""
+
+    arrivals: list[tuple[int, float]] = field(default_factory=list)  # Events read by then, for the first reads.
+    holds: list[tuple[int, float]] = field(default_factory=list)  # The first event held, and for how long.
+    total: float | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    protocol: Protocol
+    request_body: bytes
+    upstream: bytes
+    client: bytes  # What the client got or, if `observed`, what it would have got.
+    findings: list[Finding]
+    origins: Numbers
+    url: str = ""
+    status: int = 200
+    observed: bool = False
+    strict: bool = False
+    disabled: tuple[str, ...] = ()
+    running: bool = False
+    cropped: bool = False  # A side was past the capture limit.
+    timing: Timing = field(default_factory=Timing)
+    via_gateway: bool = False
+    behind: list["Record"] = field(default_factory=list)  # Exchanges on the far side of a gateway.
+    shared: bool = False  # One of those, when it may belong to another request as well.
+
+    @cached_property
+    def request(self) -> Request:
+        return parse_request(self.protocol, self.request_body) or Request()
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        return list(dict.fromkeys(finding.rule for finding in self.findings))
+
+    @cached_property
+    def upstream_reply(self) -> Reply:
+        return self.protocol.read_reply(self.upstream)
+
+    @cached_property
+    def client_reply(self) -> Reply:
+        return self.upstream_reply if self.client == self.upstream else self.protocol.read_reply(self.client)
+
+    def to_state(self) -> dict[str, Any]:
+        """Only what mitmproxy can save. The request and the client's side are the flow's own bodies."""
+        return {
+            "version": FORMAT_VERSION,
+            "protocol": self.protocol.name,
+            "upstream": None if self.upstream == self.client and not self.observed else self.upstream,
+            "findings": [
+                [str(finding.rule), finding.detail.encode(errors="replace"), finding.events.bounds]
+                for finding in self.findings
+            ],
+            "origins": self.origins.bounds,
+            **{key: getattr(self, key) for key in _PLAIN_FIELDS},
+            "disabled": list(self.disabled),
+            "timing": {
+                "arrivals": self.timing.arrivals,
+                "holds": self.timing.holds,
+                "total": self.timing.total,
+            },
+            "behind": [
+                {**record.to_state(), "url": record.url, "request": record.request_body} for record in self.behind
+            ],
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], request_body: bytes, client: bytes, url: str) -> "Record":
+        if state.get("version") != FORMAT_VERSION:
+            raise FormatError(f"this flow was saved in format {state.get('version')}; upgrade toolmend to read it")
+        origins = Numbers(state["origins"])
+        record = cls(
+            PROTOCOLS[state["protocol"]],
+            request_body,
+            client if state["upstream"] is None else state["upstream"],
+            client,
+            [Finding(Rule.named(name), text.decode(), Numbers(at), origins) for name, text, at in state["findings"]],
+            origins,
+            url,
+            disabled=tuple(state["disabled"]),
+            timing=Timing(**state["timing"]),
+            behind=[cls.from_state(inner, inner["request"], b"", inner["url"]) for inner in state["behind"]],
+            **{key: state[key] for key in _PLAIN_FIELDS},
+        )
+        return record.with_repair_shown() if record.observed else record
+
+    def with_repair_shown(self) -> "Record":
+        """For a flow that was only observed: work out what repairing it would have sent."""
+        normalizer = self.normalizer()
+        client = repair(normalizer, self.upstream) + (b"" if self.unfinished else normalizer.close())
+        return replace(self, client=client if self.status < 300 else self.upstream, origins=normalizer.origins)
+
+    def normalizer(self) -> Normalizer:
+        return Normalizer(self.request, protocol=self.protocol.name, disable=self.disabled, strict=self.strict)
+
+    @property
+    def unfinished(self) -> bool:
+        return self.running or self.cropped or not {Rule.CONNECTION_BROKEN, Rule.CLIENT_LEFT}.isdisjoint(self.rules)
+
+
+def parse_request(protocol: Protocol, request_body: bytes) -> Request | None:
+    """None if the body is not a JSON object."""
+    fields = body.read_request(request_body)
+    return None if fields is None else protocol.read_request(fields)
+
+
+def examine(protocol: Protocol, upstream: bytes, request_body: bytes = b"", status: int = 200, url: str = "") -> Record:
+    """Repair a whole captured reply, as the proxy would have."""
+    request = parse_request(protocol, request_body)
+    normalizer = Normalizer(request, protocol=protocol.name)
+    client, notes = upstream, [(Rule.HTTP_ERROR, f"status {status}")]
+    if status < 300:
+        client = repair(normalizer, upstream) + normalizer.close()
+        unchecked = request is None and _holds_markup(protocol.read_reply(upstream))
+        notes = [(Rule.MARKUP_UNDECLARED, "The request is not known, so neither are its tools.")] * unchecked
+    findings = [*(Finding(rule, detail) for rule, detail in notes), *normalizer.findings]
+    return Record(protocol, request_body, upstream, client, findings, normalizer.origins, url, status)
+
+
+def repair(normalizer: Normalizer, capture: bytes) -> bytes:
+    """Feed a capture in pieces, so that the limits apply as they do to a live reply."""
+    return b"".join(normalizer.feed(capture[at : at + limits.MIB]) for at in range(0, len(capture), limits.MIB))
+
+
+def _holds_markup(reply: Reply) -> bool:
+    recovery = Recovery(Offer([Tool("")]), lambda rule: True)
+    recovery.reasoning("" if reply.text.strip() else reply.reasoning)
+    recovery.content(reply.text)
+    refusals = recovery.finish(whole=True, native=()).refusals
+    return not reply.calls and any(refusal.rule is Rule.MARKUP_UNDECLARED for refusal in refusals)
