@@ -1,0 +1,126 @@
+"""Report on saved flows, HAR files or raw captures, without a proxy."""
+
+import argparse
+import json
+import re
+import sys
+from pathlib import Path
+
+from .. import jsontext, limits
+from ..protocols import body
+from ..report.capture import Capture, decode, read_capture
+from ..report.formats import FORMATS
+from ..report.record import FormatError, Record, examine
+from ..report.report import build
+from ..report.verdict import Verdict
+from ..report.wording import printable
+from .terminal import has_colour, write
+
+CLEAN, FAULTY, UNREADABLE = 0, 1, 2
+_FLOW_FILE = re.compile(rb"\d+:\d+:")
+_HAR_FILE = re.compile(r'\s*\{\s*"log"\s*:')
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", metavar="FILE", nargs="*", help="without one, or with -, standard input is read")
+    parser.add_argument("--request", metavar="FILE", help="the request's JSON body, or its tools, for a raw capture")
+    formats = parser.add_mutually_exclusive_group()
+    for name, description in (
+        ("json", "JSON"),
+        ("html", "one self-contained page"),
+        ("markdown", "a bug report"),
+    ):
+        formats.add_argument(f"--{name}", dest="format", action="store_const", const=name, help=f"print {description}")
+    parser.add_argument(
+        "--repaired",
+        metavar="OUT",
+        nargs="?",
+        const="-",
+        help="write the repaired reply to OUT, or in place of the report",
+    )
+    parser.epilog = "Exit status: 0 if all is clean, 1 if a reply is faulty, 2 if a file cannot be read."
+
+
+def run(args: argparse.Namespace) -> int:
+    records, status = [], CLEAN
+    for name in args.files or ["-"]:
+        try:
+            records += _read(name, args.request)
+        except FormatError as error:
+            status = _complain(f"{'standard input' if name == '-' else name}: {error}")
+    reports = [build(record) for record in records]
+    if args.repaired and records:
+        status = _write_repaired(records, args) or status
+    if reports and args.repaired != "-":
+        write(FORMATS[args.format or ("colour" if has_colour() else "text")](reports))
+    return status or (CLEAN if all(report.verdict is Verdict.CLEAN for report in reports) else FAULTY)
+
+
+def _read(name: str, request_name: str | None) -> list[Record]:
+    data = _bytes_of(name)
+    text = "" if _FLOW_FILE.match(data) else decode(data)
+    if not _FLOW_FILE.match(data) and not _HAR_FILE.match(text):
+        capture = read_capture(text)
+        request = _read_request(request_name, capture) if request_name else b""
+        return [examine(capture.protocol, capture.body, request, capture.status, url="" if name == "-" else name)]
+    from ..proxy import saved  # Importing mitmproxy takes longer than all the rest.
+
+    if records := list(saved.read_file(text.lstrip().encode(errors="surrogateescape") or data)):
+        return records
+    raise FormatError("it holds no reply from a chat completions, Messages or Responses endpoint")
+
+
+def _read_request(name: str, capture: Capture) -> bytes:
+    try:
+        text = decode(_bytes_of(name))
+        request = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise FormatError(f"the request in {name} cannot be read: {error}") from None
+    request = {"tools": request} if isinstance(request, list) else request
+    if not isinstance(request, dict):
+        raise FormatError(f"the request in {name} is neither a JSON object nor a list of tools")
+    if not request.keys() & {
+        "messages",
+        "input",
+        "stream",
+    }:  # Only tools were given, so no mode was asked for.
+        request["stream"] = not body.is_document(capture.body)
+    return jsontext.to_bytes(request)
+
+
+def _bytes_of(name: str) -> bytes:
+    if name == "-" and sys.stdin.isatty():
+        raise FormatError("name a file, or pipe a capture in")
+    try:
+        with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
+            data = file.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise FormatError(error.strerror) from None
+    if len(data) > limits.FILE_BYTES:
+        raise FormatError(str(limits.LimitError("a file", limits.FILE_BYTES)))
+    return data
+
+
+def _write_repaired(records: list[Record], args: argparse.Namespace) -> int:
+    target = Path(args.repaired)
+    if len(records) > 1:
+        return _complain(f"--repaired writes one reply, and there are {len(records)}")
+    if args.repaired == "-":
+        write(records[0].client)
+    elif target.exists() and any(
+        Path(name).exists() and target.samefile(name) for name in filter(None, [*args.files, args.request])
+    ):
+        return _complain(f"--repaired would overwrite {target}, which is an input")
+    elif target.exists() and not args.files:
+        return _complain(f"--repaired would overwrite {target}; if that is the input, name it before --repaired")
+    else:
+        try:
+            target.write_bytes(records[0].client)
+        except OSError as error:
+            return _complain(f"{target}: {error.strerror}")
+    return CLEAN
+
+
+def _complain(message: str) -> int:
+    print(f"toolmend: {printable(message)}", file=sys.stderr)
+    return UNREADABLE

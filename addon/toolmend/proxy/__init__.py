@@ -1,0 +1,1 @@
+"""The only code that imports mitmproxy: hooks, options, views and saved flows."""

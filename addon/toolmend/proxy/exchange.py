@@ -1,0 +1,159 @@
+"""One request and its reply on their way through the proxy: repairs the body, and records both sides."""
+
+import heapq
+import time
+
+from .. import limits
+from ..findings import Finding
+from ..normalizer import Normalizer
+from ..protocols import Protocol
+from ..protocols.model import Request
+from ..report.record import Record, Timing
+from ..rules import Rule
+from .decoding import Decoder, DecodingError
+from .options import Settings
+
+_TIMED_READS = 32  # Enough to find the first token.
+_HOLDS_KEPT = 8
+
+
+class Exchange:
+    def __init__(self, protocol: Protocol, request: Request, settings: Settings, *, observe: bool) -> None:
+        self.protocol, self.request, self.settings, self.observe = protocol, request, settings, observe
+        self.normalizer = Normalizer(
+            request,
+            protocol=protocol.name,
+            calls=settings.calls,
+            disable=settings.disabled,
+            strict=settings.strict,
+        )
+        self.request_body = b""
+        self.url = ""
+        self.status = 0
+        self.decoder: Decoder | None = None
+        self.end_is_certain = True  # In HTTP/2, an empty frame looks like the end of the body.
+        self.behind: list[tuple[Exchange, bool]] = []  # Past a gateway, each with whether it may be another's.
+        self.via_gateway = self.streamed = self.closed = False
+        self.size = 0
+        self._upstream: list[bytes] = []
+        self._client: list[bytes] = []
+        self._notes: list[Finding] = []
+        self._began = time.monotonic()
+        self._total: float | None = None
+        self._arrivals: list[tuple[int, float]] = []
+        self._holds: list[tuple[float, int]] = []
+        self._hold: tuple[int, float] | None = None
+
+    def stream(self, data: bytes) -> list[bytes]:
+        """mitmproxy's stream callable. It never returns empty bytes, which would end a chunked body."""
+        self.streamed = True
+        if data:
+            out = self.feed(data)
+        else:
+            out = self.close() if self.end_is_certain or self.normalizer.could_end else b""
+        if self.observe:
+            out = data
+        return [out] if out else []
+
+    def stream_and_end(self, data: bytes) -> list[bytes]:
+        """For a body whose end mitmproxy will never report: end the client's as soon as the reply has ended."""
+        if self.closed:
+            return []
+        out = self.stream(data)
+        return [*out, *self.stream(b""), b""] if data and self.normalizer.ended else out
+
+    def feed(self, data: bytes) -> bytes:
+        if not self.decoder:
+            return self._feed_plain(data)
+        out = []
+        try:
+            for plain in self.decoder.decode(data) if self.normalizer.error is None else ():
+                out.append(self._feed_plain(plain))
+                if self.normalizer.error:
+                    break
+        except DecodingError as error:
+            self.normalizer.fail(Rule.DAMAGED_EVENT, f"The upstream's body {error}.")
+        except limits.LimitError as error:
+            self.normalizer.fail(Rule.LIMIT_EXCEEDED, error.refusal)
+        if self.normalizer.error and self.request.streamed:
+            out.append(self.close())
+        return b"".join(out)
+
+    def close(self) -> bytes:
+        out = self.normalizer.close()
+        self.closed = True
+        if self.size <= limits.CAPTURE_BYTES:
+            self._client.append(out)
+        return out
+
+    def close_unheard(self) -> bool:
+        """Close when nothing more can be sent. Returns whether the client thereby misses something."""
+        self.closed = True
+        missed = bool(self.normalizer.close()) and not self.observe
+        if missed:
+            self.note(Rule.CONNECTION_BROKEN, "The HTTP/2 body ended before the reply did.")
+        return missed
+
+    def pass_untouched(self, body: bytes) -> None:
+        """Record a reply that is not for repair."""
+        self._upstream = self._client = [body]
+        self.closed = True
+
+    def note(self, rule: Rule, detail: str = "") -> None:
+        """Record what concerns no event of the reply."""
+        self._notes.append(Finding(rule, detail))
+
+    def stop_clock(self) -> None:
+        self._total = time.monotonic() - self._began
+        self._track_hold(None)
+
+    def tail(self) -> bytes:
+        """The latest bytes from the upstream."""
+        return b"".join(self._upstream[-2000:])[-limits.MIB :]
+
+    def record(self, *, shared: bool = False) -> Record:
+        origins, upstream = self.normalizer.origins, b"".join(self._upstream)
+        client = upstream if self.observe or self._client == self._upstream else b"".join(self._client)
+        return Record(
+            self.protocol,
+            self.request_body,
+            upstream,
+            client,
+            [*self._notes, *self.normalizer.findings],
+            origins,
+            self.url,
+            self.status,
+            observed=self.observe,
+            strict=self.settings.strict,
+            disabled=self.settings.disabled,
+            running=self._total is None,
+            cropped=self.size > limits.CAPTURE_BYTES,
+            timing=Timing(self._arrivals, [(event, seconds) for seconds, event in self._holds], self._total),
+            via_gateway=self.via_gateway,
+            behind=[inner.record(shared=is_shared) for inner, is_shared in self.behind],
+            shared=shared,
+        )
+
+    def _feed_plain(self, data: bytes) -> bytes:
+        normalizer = self.normalizer
+        out = normalizer.feed(data)
+        self.size += len(data)
+        if self.size <= limits.CAPTURE_BYTES:
+            self._upstream.append(data)
+            if out:
+                self._client.append(out)
+        if (held := normalizer.first_held) is not None or self._hold:
+            self._track_hold(held)
+        if len(self._arrivals) < _TIMED_READS:
+            self._arrivals.append((normalizer.events_read, time.monotonic() - self._began))
+        return out
+
+    def _track_hold(self, first_held: int | None) -> None:
+        if self._hold and self._hold[0] != first_held:
+            event, since = self._hold
+            heapq.heappush(self._holds, (time.monotonic() - since, event))
+            if len(self._holds) > _HOLDS_KEPT:
+                heapq.heappop(self._holds)
+            self._hold = None
+        if self._hold is None and first_held is not None:
+            self._hold = first_held, time.monotonic()

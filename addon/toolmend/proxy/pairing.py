@@ -1,0 +1,22 @@
+"""Ties a request that a gateway sends to its provider to the client's request that caused it."""
+
+from collections.abc import Iterable
+
+from ..report.gateway import closeness, could_be_forwarded
+from .exchange import Exchange
+
+_MOST_BEHIND = 16
+
+
+def attach(inner: Exchange, running: Iterable[Exchange]) -> None:
+    """Give `inner` to the closest running request, or to all that are equally close."""
+    outers = [outer for outer in running if outer.via_gateway and could_be_forwarded(outer.request, inner.request)]
+    ranks = {outer: (closeness(outer.request, inner.request), not _is_served(outer)) for outer in outers}
+    best = [outer for outer in outers if ranks[outer] == max(ranks.values())]
+    for outer in best:
+        outer.behind = [*outer.behind[1 - _MOST_BEHIND :], (inner, len(best) > 1)]
+
+
+def _is_served(outer: Exchange) -> bool:
+    """Whether it surely has its own request to the provider already, and that has not failed."""
+    return any(not shared and inner.status < 300 and not inner.normalizer.error for inner, shared in outer.behind)

@@ -1,0 +1,151 @@
+"""The hooks that put each model reply through the normalizer."""
+
+import asyncio
+import logging
+from weakref import WeakKeyDictionary
+
+from mitmproxy import http
+
+from ..protocols import protocol_at
+from ..report.record import Record, parse_request
+from ..rules import Rule
+from . import framing, pairing, saved
+from .decoding import Decoder
+from .exchange import Exchange
+from .options import Options
+from .turns import Turns
+
+logger = logging.getLogger(__name__)
+
+
+class Repair:
+    name = "toolmend"
+
+    def __init__(self, options: Options) -> None:
+        self.active: WeakKeyDictionary[http.HTTPFlow, Exchange] = WeakKeyDictionary()
+        self._options = options
+        self._turns = Turns()
+
+    def record_of(self, flow: http.HTTPFlow) -> Record | None:
+        """The record of a flow, also while it runs."""
+        if exchange := self.active.get(flow):
+            record = exchange.record()
+            return record.with_repair_shown() if record.observed else record
+        return saved.load(flow)
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        if flow.live and flow.is_replay == "request":
+            saved.forget(flow)
+
+    def request(self, flow: http.HTTPFlow) -> None:
+        settings = self._options.current
+        protocol = protocol_at(flow.request.path) if flow.request.method == "POST" else None
+        if protocol is None or (settings.filter and not settings.filter(flow)) or (not flow.live and saved.has(flow)):
+            return
+        body = flow.request.get_content(strict=False) or b""
+        if (request := parse_request(protocol, body)) is None:
+            if flow.request.stream:
+                logger.warning("toolmend: not repairing a request that stream_large_bodies kept from it")
+            return
+        inner = bool(settings.provider_port) and flow.client_conn.sockname[1] == settings.provider_port
+        exchange = Exchange(protocol, request, settings, observe=settings.observe or inner)
+        exchange.url, exchange.request_body = saved.public_url(flow), body
+        exchange.via_gateway = bool(settings.provider_port) and not inner
+        if inner:
+            pairing.attach(exchange, self.active.values())
+        self.active[flow] = exchange
+        if flow.live and not exchange.observe:
+            flow.request.headers["accept-encoding"] = "identity"
+            flow.request.headers.pop("te", None)  # It invites trailers.
+            self._turns.restore(flow, exchange)
+
+    def responseheaders(self, flow: http.HTTPFlow) -> None:
+        assert flow.response
+        response, exchange = flow.response, self.active.get(flow)
+        if exchange:
+            exchange.status = response.status_code
+            exchange.decoder = Decoder.for_header(response.headers.get("content-encoding", ""))
+        if response.raw_content is not None:  # It is replayed, and will not stream.
+            return
+        if exchange is None or not _is_success(response):
+            response.stream = response.stream or framing.is_endless(response)
+        elif exchange.observe or exchange.request.streamed:
+            self._stream(flow, response, exchange)
+        else:
+            response.stream = False  # Its status can still become 502, so it is read whole first.
+
+    async def response(self, flow: http.HTTPFlow) -> None:
+        assert flow.response
+        if flow.error and not flow.live:  # A saved flow that died gets both hooks.
+            return
+        if (exchange := self.active.get(flow)) is None:
+            saved.reopen(flow)
+            return
+        if not _is_success(flow.response):
+            exchange.pass_untouched(flow.response.get_content(strict=False) or b"")
+            exchange.note(Rule.HTTP_ERROR, f"status {exchange.status}")
+            self._turns.learn_refusal(flow, exchange)
+        elif not exchange.streamed:
+            self._repair_whole(flow.response, exchange)
+        elif not exchange.closed and exchange.close_unheard():
+            flow.kill()  # The end of an HTTP/2 body shows only now, too late to send the error ending.
+        if flow.request.is_http11:
+            flow.response.trailers = None  # mitmproxy cannot write them in HTTP/1.1.
+        self._finish(flow, exchange)
+        if exchange.via_gateway:
+            await asyncio.to_thread(saved.label_by_report, flow)
+
+    def error(self, flow: http.HTTPFlow) -> None:
+        if (exchange := self.active.get(flow)) is None:
+            saved.reopen(flow)
+            return
+        assert flow.error
+        if not flow.live and flow.response and flow.response.raw_content:
+            exchange.feed(flow.response.raw_content)
+            exchange.streamed = True
+        if not exchange.normalizer.ended:  # Many clients hang up as soon as they have read the ending.
+            client_left = "client" in flow.error.msg.lower() or flow.error.msg == flow.error.KILLED_MESSAGE
+            exchange.note(Rule.CLIENT_LEFT if client_left else Rule.CONNECTION_BROKEN, flow.error.msg)
+        self._finish(flow, exchange)
+        if exchange.via_gateway:
+            saved.label_by_report(flow)
+
+    def _stream(self, flow: http.HTTPFlow, response: http.Response, exchange: Exchange) -> None:
+        exchange.end_is_certain = not (response.is_http2 or response.is_http3)
+        response.stream = exchange.stream
+        if exchange.observe:
+            return
+        if framing.label(response, streamed=True):
+            exchange.note(Rule.WRONG_MODE, "The content type is not that of a stream.")
+        if framing.announces_trailers(flow.request, response):
+            del response.headers["trailer"]
+            response.headers["connection"] = "close"
+            response.stream = exchange.stream_and_end
+        framing.reframe(flow.request, response)
+
+    def _repair_whole(self, response: http.Response, exchange: Exchange) -> None:
+        repaired = exchange.feed(response.raw_content or b"") + exchange.close()
+        if exchange.observe:
+            return
+        streamed = bool(exchange.request.streamed)
+        if framing.label(response, streamed=streamed) and not exchange.normalizer.error:
+            exchange.note(Rule.WRONG_MODE, "The content type is not the one that was asked for.")
+        if exchange.normalizer.error and not streamed:
+            response.status_code, response.reason = 502, "Bad Gateway"
+        if exchange.decoder or repaired != response.raw_content:
+            response.headers.pop("content-encoding", None)
+            response.content = repaired
+
+    def _finish(self, flow: http.HTTPFlow, exchange: Exchange) -> None:
+        del self.active[flow]
+        exchange.stop_clock()
+        self._turns.remember(flow, exchange)
+        record = exchange.record()
+        if flow.response and (exchange.streamed or flow.response.raw_content is None):
+            flow.response.stream, flow.response.raw_content = False, record.client
+            flow.response.headers.pop("content-encoding", None)  # They have been sent, and the record is plain.
+        saved.store(flow, record, exchange.request.model)
+
+
+def _is_success(response: http.Response) -> bool:
+    return 200 <= response.status_code < 300

@@ -1,0 +1,1 @@
+"""Synthetic replies, for the demo and for the rules' examples."""
