@@ -138,7 +138,7 @@ class Rule(Enum):
     EVENT_MISSING = _lossless(
         "A reply, block or item is never opened or never closed, so clients crash or lose it.",
         "The missing event is supplied.",
-        Alters.TEXT | Alters.GROUPING | Alters.FINISH,
+        Alters.TEXT | Alters.GROUPING | Alters.FINISH | Alters.USAGE,
     )
     EVENT_REPEATED = _lossless(
         "An opening or closing event comes twice, and a client may run the tool twice.",
@@ -337,7 +337,7 @@ class Rule(Enum):
     FINISH_MISSING = _lossless(
         "The stream is ended on purpose but has no finish, so some clients fail or never release the calls.",
         "A finish is supplied.",
-        Alters.FINISH,
+        Alters.FINISH | Alters.USAGE,
     )
     FINISH_NONSTANDARD = _lossless(
         "The finish has a private spelling, such as `eos`, which typed clients reject.",

@@ -21,7 +21,8 @@ class Call:
     fragments: list[str] = field(default_factory=list)
     copies: list[str] = field(default_factory=list)  # Whole statements of the arguments, oldest first.
     progress: Progress = field(default_factory=Progress)
-    header_repeats: bool = False
+    id_repeats: bool = False  # Then another id means another call.
+    header_repeats: bool = False  # Its name came again after its arguments had closed.
     cut: bool = False  # The upstream itself marked it as incomplete.
 
     # What the client gets

@@ -61,17 +61,18 @@ class Roster:
     def _continues(self, call: Call, call_id: str, name: str, text: str) -> bool:
         """Whether a fragment that brings an id or a name belongs to the call already in its slot."""
         progress = call.progress
+        ended = progress.closed and call.held_size > len("{ }")  # An empty object may be a placeholder.
         new_id = bool(call_id and call.id and call_id != call.id)
         if not name or not call.name:
-            ended = progress.closed and call.held_size > len("{ }")  # An empty object may be a placeholder.
             return not (new_id and ended and (name or text.lstrip().startswith("{")))
         if name != call.name:
             return not new_id and not progress.closed and bool(self._joined_name(call, name))
         if new_id:
-            return progress.midway or (not progress.begun and self._needs_arguments(name))
+            return not call.id_repeats and (progress.midway or (not progress.begun and self._needs_arguments(name)))
         if call.id or not progress.closed:
             return True
-        return bool(call_id) or (text.strip() != "" and not text.lstrip().startswith("{"))
+        more = text.strip()
+        return bool(call_id) or (more not in ("", "{}") and not (ended and more.startswith("{")))
 
     def _needs_arguments(self, name: str) -> bool:
         tool = self._offer.find(name)
@@ -86,6 +87,7 @@ class Roster:
 
     def _learn(self, call: Call, call_id: str, name: str) -> None:
         if call_id:
+            call.id_repeats |= call_id == call.id
             call.id = call.id or call_id
             if call_id == call.id:
                 self._by_id[call_id] = call

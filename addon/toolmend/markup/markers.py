@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
+from typing import Any
 
 _GROUP_NAME = re.compile(r"\(\?P<\w+>")
 _SYNTAX = re.compile(
@@ -36,10 +38,17 @@ class Markers[Kind]:
 
     def __init__(self, *rows: tuple[Kind, Iterable[str]]) -> None:
         self._rows = [(kind, re.compile(spelling)) for kind, spellings in rows for spelling in spellings]
-        plain = [_GROUP_NAME.sub("(?:", spelling.pattern) for _, spelling in self._rows]
-        # Each whole spelling ends in an empty group, so `lastindex` tells which has matched, if any.
-        self.whole = _any_of(f"{spelling}()" for spelling in plain)
-        self.whole_or_begun = _any_of(f"{spelling}()|{_begun(spelling)}" for spelling in plain)
+        self._plain = [_GROUP_NAME.sub("(?:", spelling.pattern) for _, spelling in self._rows]
+        _ALL.append(self)
+
+    @cached_property
+    def whole(self) -> re.Pattern[str]:
+        """Each spelling ends in an empty group, so `lastindex` tells which has matched, if any."""
+        return _any_of(f"{spelling}()" for spelling in self._plain)
+
+    @cached_property
+    def whole_or_begun(self) -> re.Pattern[str]:
+        return _any_of(f"{spelling}()|{_begun(spelling)}" for spelling in self._plain)
 
     def token(self, match: re.Match[str], offset: int) -> Token[Kind] | None:
         """The token that `match` found in text that starts at `offset`, or None if it has only begun."""
@@ -49,6 +58,14 @@ class Markers[Kind]:
         start, end = match.span()
         detail = spelling.match(match.string, start) if spelling.groups else None
         return Token(kind, match[0], offset + start, offset + end, detail.groupdict("") if detail else {})
+
+
+_ALL: list[Markers[Any]] = []
+
+
+def compile_all() -> list[re.Pattern[str]]:
+    """Compile now what is otherwise compiled on first use, which would stall a running proxy."""
+    return [pattern for markers in _ALL for pattern in (markers.whole, markers.whole_or_begun)]
 
 
 def marker(*spellings: str) -> Markers[None]:

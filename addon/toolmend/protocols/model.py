@@ -1,5 +1,6 @@
 """Requests and replies, in the terms that all protocols share."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +9,10 @@ from .. import jsontext
 from ..core import Failure
 from ..jsontext import Json, as_object, as_text
 from ..offer import Offer
+
+_ASKS_FOR_DATA = re.compile(
+    r"\bas (?:data|json)\b|\b(?:do not|don.t|without) (?:run|call|execut)\w* (?:it|this|that|them|any)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,11 @@ def error_message(event: Json) -> str:
 def openai_error(failure: Failure) -> Json:
     """opencode retries in silence on the type `server_error`, so this is another."""
     return {"error": {"message": failure.message, "type": "upstream_error", "param": None, "code": failure.code}}
+
+
+def asks_for_data(prompts: list[str]) -> bool:
+    """Whether the latest prompt wants JSON to read, not to run. Some clients say so only there."""
+    return bool(prompts and _ASKS_FOR_DATA.search(prompts[-1][-1000:]))
 
 
 def permitted_names(tool_choice: Any) -> frozenset[str] | None:

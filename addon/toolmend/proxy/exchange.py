@@ -49,8 +49,10 @@ class Exchange:
         self.streamed = True
         if data:
             out = self.feed(data)
+        elif self.end_is_certain or self.normalizer.could_end:
+            out = self.close()
         else:
-            out = self.close() if self.end_is_certain or self.normalizer.could_end else b""
+            return []
         if self.observe:
             out = data
         return [out] if out else []

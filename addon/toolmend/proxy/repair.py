@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 from mitmproxy import http
 
+from .. import markup
 from ..protocols import protocol_at
 from ..report.record import Record, parse_request
 from ..rules import Rule
@@ -32,6 +33,9 @@ class Repair:
             record = exchange.record()
             return record.with_repair_shown() if record.observed else record
         return saved.load(flow)
+
+    def load(self, loader: object) -> None:
+        markup.compile_all()
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         if flow.live and flow.is_replay == "request":

@@ -3,7 +3,7 @@
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...offer import Offer, Tool
 from ...schema import Schema
-from ..model import Request, permitted_names, text_in
+from ..model import Request, asks_for_data, permitted_names, text_in
 
 
 def read_request(body: Json) -> Request:
@@ -17,10 +17,11 @@ def read_request(body: Json) -> Request:
                 prompts.append(text_in(block))
                 results += prompts[-1:] if block.get("type") == "tool_result" else []
     tools = (tool for tool in as_objects(body.get("tools")) if as_text(tool.get("name")))
+    answer_format = body.get("output_format") or as_object(body.get("output_config")).get("format")
     offer = Offer(
         tools=[Tool(tool["name"], Schema.of(tool.get("input_schema"))) for tool in tools],
         permitted=permitted_names(body.get("tool_choice")),
-        wants_json=bool(body.get("output_format") or as_object(body.get("output_config")).get("format")),
+        wants_json=bool(answer_format) or asks_for_data(prompts),
         tool_results=results,
         earlier_ids=frozenset(ids - {""}),
     )

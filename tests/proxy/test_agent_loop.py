@@ -1,0 +1,127 @@
+"""Five turns of a real LangChain agent, against an upstream that insists on getting its reasoning back."""
+
+import json
+
+import openai
+import pytest
+from langchain_core.messages import HumanMessage, ToolMessage
+from langchain_openai import ChatOpenAI
+from langsmith import tracing_context
+
+from tests import rig
+from toolmend.samples.events import calls, chunk, header
+from toolmend.samples.sample import DONE, request_for, to_stream
+
+JSON = {"Content-Type": "application/json"}
+
+
+def needed_back(turn):
+    details = [{"type": "reasoning.text", "index": 0, "text": f"Step {turn}."}]
+    return {"reasoning_content": f"Step {turn}.", "reasoning_details": details}, {
+        "google": {"thought_signature": f"sig{turn}"}
+    }
+
+
+def demanding(wire):
+    """Like Kimi, it gives every call the same id. The calls of turns 0, 2 and 4 are alike in every way."""
+    earlier = [message for message in wire.received.json["messages"] if message["role"] == "assistant"]
+    for turn, message in enumerate(earlier):
+        fields, signature = needed_back(turn)
+        if (
+            any(message.get(key) != fields[key] for key in fields)
+            or message["tool_calls"][0].get("extra_content") != signature
+        ):
+            wire.sized(json.dumps({"error": {"message": "reasoning_content is missing"}}).encode(), JSON, 400)
+            return
+    turn = len(earlier)
+    events = [chunk({"role": "assistant"})]
+    for text in ("Step ", f"{turn}."):
+        events.append(
+            chunk(
+                {"reasoning_content": text, "reasoning_details": [{"type": "reasoning.text", "index": 0, "text": text}]}
+            )
+        )
+    call = header(
+        f'{{ "timeout":1,  "command":"ls {turn % 2}" }}', id="functions.bash:0", extra_content=needed_back(turn)[1]
+    )
+    ending = (
+        [chunk({"content": "Done."}), chunk(finish="stop")] if turn == 5 else [calls(call), chunk(finish="tool_calls")]
+    )
+    wire.stream(to_stream([*events, *ending, DONE]))
+
+
+def run_agent(url):
+    model = ChatOpenAI(base_url=f"{url}/v1", api_key="unused", model="demo", max_retries=0, streaming=True)
+    messages = [HumanMessage("Look around.")]
+    with tracing_context(enabled=False):
+        while (answer := model.bind_tools(request_for("chat")["tools"]).invoke(messages)).tool_calls:
+            messages += [answer, ToolMessage("a.txt", tool_call_id=answer.tool_calls[0]["id"])]
+    return len(messages) // 2, answer.text
+
+
+def test_the_loop_fails_without_the_proxy(upstream):
+    upstream.script = demanding
+    with pytest.raises(openai.BadRequestError):
+        run_agent(upstream.url)
+
+
+@pytest.mark.parametrize("strict", ["false", "true"])
+def test_the_loop_runs_through_the_proxy(upstream, tmp_path, strict):
+    upstream.script = demanding
+    with rig.start(tmp_path, upstream, "--set", f"toolmend_strict={strict}") as proxy:
+        assert run_agent(proxy.url) == (5, "Done.")
+    last = proxy.flows()[-1]
+    assert "reasoning-dropped" in last.comment and last.metadata["toolmend_verdict"] == "clean"
+    assert (b"reasoning" in last.response.content) == (strict == "false")
+    assert ("strict-fields" in last.metadata["toolmend_rules"]) == (strict == "true")
+
+
+def second_turn(**fields):
+    turns = [
+        {"role": "assistant", "tool_calls": [header('{"command": "ls"}')], **fields},
+        {"role": "tool", "content": "a"},
+    ]
+    return json.dumps(request_for("chat") | {"messages": turns}, indent=1).encode()
+
+
+def first_turn(proxy, upstream, delta):
+    upstream.answer(
+        to_stream(
+            [chunk({"role": "assistant"} | delta), calls(header('{"command":"ls"}')), chunk(finish="tool_calls"), DONE]
+        )
+    )
+    proxy.post().read()
+
+
+def forwarded(proxy, upstream, request, **options):
+    proxy.post(request, **options).read()
+    return upstream.received[-1].body
+
+
+def test_a_request_that_needs_nothing_or_is_anothers_passes_byte_for_byte(proxy, upstream):
+    first_turn(proxy, upstream, {"reasoning_content": "Mine."})
+    own, bare = second_turn(reasoning_content="Edited."), second_turn()
+    assert forwarded(proxy, upstream, own) == own
+    assert forwarded(proxy, upstream, bare, headers={"Authorization": "Bearer another"}) == bare
+    assert forwarded(proxy, upstream, bare, path="/other/chat/completions") == bare
+    assert b"Mine." in forwarded(proxy, upstream, bare)
+
+
+def test_a_refused_field_is_no_longer_restored(upstream, tmp_path):
+    with rig.start(tmp_path, upstream) as proxy:
+        first_turn(proxy, upstream, {"reasoning_content": "Mine."})
+        upstream.script = lambda wire: wire.sized(b'{"detail":"extra_forbidden: reasoning_content"}', JSON, 422)
+        assert b"Mine." in forwarded(proxy, upstream, second_turn())
+        assert forwarded(proxy, upstream, second_turn()) == second_turn()
+    assert "no longer restored" in proxy.log
+    assert "restore-refused" in proxy.flows()[1].metadata["toolmend_rules"]
+
+
+def test_reasoning_that_toolmend_made_is_taken_out_again(proxy, upstream):
+    other = {"headers": {"Authorization": "Bearer mistral"}}
+    thinking = chunk({"role": "assistant", "content": [{"type": "thinking", "thinking": "Ours."}]})
+    upstream.answer(to_stream([thinking, calls(header('{"command":"ls"}')), chunk(finish="tool_calls"), DONE]))
+    assert b'"reasoning_content":"Ours."' in proxy.post(**other).read()
+    with proxy.next_flow() as flows:
+        assert b"Ours." not in forwarded(proxy, upstream, second_turn(reasoning_content="Ours."), **other)
+    assert any("reasoning-withdrawn" in flow.metadata["toolmend_rules"] for flow in flows)

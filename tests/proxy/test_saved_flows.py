@@ -1,0 +1,109 @@
+"""Saving, reading and replaying flows, and keeping keys out of them."""
+
+import json
+import threading
+
+import pytest
+from mitmproxy.io import FlowWriter
+
+from tests import rig
+from tests.reading import read
+from toolmend.proxy import saved
+from toolmend.report.record import FormatError
+from toolmend.report.report import build
+from toolmend.samples.field_reports import REPEATED_HEADER
+
+LS = [("bash", {"command": "ls -la"})]
+SECRETS = {"X-Api-Key": "short", "Cookie": "session=c00kie", "api-key": "azure-0123456789abcdef"}
+
+
+@pytest.fixture(scope="module")
+def recorded(upstream, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recorded")
+    upstream.answer(REPEATED_HEADER.body)
+    with rig.start(folder, upstream, "--flow-detail", "3") as proxy:
+        proxy.repaired = proxy.post().read()
+    return proxy
+
+
+def diff_in(output):
+    lines = [line.strip() for line in output.splitlines()]
+    return [line for line in lines if line.startswith(("🟥", "🟩", "event "))]
+
+
+def write(path, flows):
+    with path.open("wb") as file:
+        for flow in flows:
+            FlowWriter(file).add(flow)
+    return path
+
+
+def test_a_saved_flow_holds_both_sides(recorded):
+    (record,) = saved.read_file(recorded.flow_file.read_bytes())
+    assert (record.upstream, record.client) == (REPEATED_HEADER.body, recorded.repaired)
+    assert build(record).first_token > 0
+
+
+def test_reading_shows_the_same_diff_also_without_the_addons_record(recorded, tmp_path):
+    (bare,) = recorded.flows()
+    bare.metadata, bare.comment, bare.marked, bare.response.content = {}, "", "", REPEATED_HEADER.body
+    assert "🟥 - delta.extra_fields: null" in diff_in(recorded.log)
+    for file in (recorded.flow_file, write(tmp_path / "bare.flows", [bare])):
+        assert diff_in(rig.run_once(tmp_path, "-r", file, "--flow-detail", "3").stdout) == diff_in(recorded.log)
+
+
+@pytest.mark.parametrize(
+    ("expression", "matches"),
+    [
+        ("~comment header-repeated", 1),
+        ("~marker wrench", 1),
+        ('~meta "^toolmend_verdict: clean"', 0),
+        ("~comment id-missing", 0),
+    ],
+)
+def test_the_documented_filters(recorded, tmp_path, expression, matches):
+    assert rig.run_once(tmp_path, "-r", recorded.flow_file, expression).stdout.count("POST ") == matches
+
+
+def test_client_replay_judges_the_new_reply(recorded, upstream, tmp_path):
+    upstream.answer(recorded.repaired)
+    key = "/~q/Authorization/Bearer again"
+    assert rig.run_once(tmp_path, "-C", recorded.flow_file, "-w", tmp_path / "again", "-H", key).returncode == 0
+    (flow,) = rig.read_flows(tmp_path / "again")
+    assert (flow.metadata["toolmend_verdict"], flow.comment, flow.marked) == ("clean", "", "")
+    assert upstream.received[-1].headers["Authorization"] == "Bearer again"
+
+
+def test_server_replay_repairs_nothing_twice(recorded, upstream, tmp_path):
+    asked = len(upstream.received)
+    with rig.start(tmp_path, upstream, "-S", recorded.flow_file) as proxy:
+        assert proxy.post().read() == recorded.repaired
+    assert len(upstream.received) == asked and read("chat", recorded.repaired).runnable == LS
+
+
+def test_a_later_format_is_refused_by_name(recorded, tmp_path):
+    (flow,) = recorded.flows()
+    flow.metadata["toolmend"]["version"] = 99
+    with pytest.raises(FormatError, match="format 99"):
+        list(saved.read_file(write(tmp_path / "later", [flow]).read_bytes()))
+
+
+def test_no_key_reaches_a_saved_flow_a_har_file_or_the_log(upstream, tmp_path):
+    har, asked = tmp_path / "out.har", threading.Event()
+    path = "/v1/chat/completions?key=query-0123456789abcdef&api-version=1"
+    with rig.start(tmp_path, upstream, "--set", f"hardump={har}", "--flow-detail", "2") as proxy:
+        upstream.answer(f'data: {{"error":{{"message":"bad key {rig.KEY}"}}}}\n\n'.encode())
+        proxy.post(path=path, headers=SECRETS).read()
+        upstream.script = lambda wire: wire.sized(f"bad key {rig.KEY}".encode(), {"Set-Cookie": "id=c00kie"}, 401)
+        response = proxy.post(path="/v1/models", headers=SECRETS)
+        assert (response.getheader("Set-Cookie"), response.read()) == ("id=c00kie", f"bad key {rig.KEY}".encode())
+        assert upstream.received[-2].path == path and upstream.received[-2].headers["Cookie"] == SECRETS["Cookie"]
+        upstream.script = lambda wire: (asked.set(), wire.rfile.read())
+        waiting = threading.Thread(target=lambda: pytest.raises(OSError, proxy.post, path=path, headers=SECRETS))
+        waiting.start()
+        assert asked.wait(rig.PATIENCE)
+    waiting.join()
+    assert len(proxy.flows()) == 3 and len(json.loads(har.read_text())["log"]["entries"]) >= 2
+    for secret in (rig.KEY, "short", "c00kie", "azure-0123", "query-0123"):
+        assert secret.encode() not in proxy.flow_file.read_bytes() + har.read_bytes()
+    assert rig.KEY not in proxy.log and "api-version=1" in proxy.flows()[0].request.path
