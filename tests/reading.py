@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from toolmend import Normalizer
 from toolmend.samples.sample import request_for, to_stream
@@ -53,7 +54,7 @@ def normalize(body, protocol="chat", request=None, cuts=(), **options):
     body = body if isinstance(body, bytes) else to_stream(body)
     normalizer = Normalizer(request or request_for(protocol), protocol=protocol, **options)
     bounds = [0, *sorted(cuts), len(body)]
-    out = b"".join(normalizer.feed(body[start:end]) for start, end in zip(bounds, bounds[1:], strict=False))
+    out = b"".join(normalizer.feed(body[start:end]) for start, end in pairwise(bounds))
     return Run(out + normalizer.close(), normalizer, protocol)
 
 

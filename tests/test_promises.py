@@ -158,5 +158,6 @@ def test_a_very_long_hold_gives_the_same_result(protocol, kind):
     body = to_stream(reply(protocol, [part]))
     run = normalize(body, protocol, calls="whole")
     assert (run.out == body) == (kind in ("native", "quoted"))
+    assert ("events-merged" in run.rules) == (kind == "retyped")
     assert run.result.runnable == ([] if kind == "quoted" else [("write_file", arguments)])
     assert not build(examine(PROTOCOLS[protocol], body, jsontext.to_bytes(request_for(protocol)))).problems

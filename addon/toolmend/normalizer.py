@@ -13,6 +13,7 @@ from .protocols import PROTOCOLS, body
 from .protocols.codec import Codec, Settings
 from .protocols.fallback import Fallback
 from .protocols.model import Request
+from .protocols.mould import Moulder
 from .rules import Grade, Rule
 
 KEEP_ALIVE_SECONDS = 15
@@ -67,13 +68,14 @@ class Normalizer:
         self.codec = self._protocol.codec(request, self._ledger, settings)
         self._queue = self.codec.outbox.queue
         self._stage: Codec | Fallback = self.codec
+        self._moulder = Moulder(self.codec)
         self._reader = sse.Reader()
         self._clock = clock
         self._unread: bytearray | None = bytearray()  # The body, until it is known to be a stream.
         self._is_document: bool | None = None
         self._size = 0
         self._silent_since: float | None = None
-        self._closed = False
+        self._is_steady = self._closed = False
 
     @property
     def findings(self) -> list[Finding]:
@@ -120,11 +122,19 @@ class Normalizer:
         if codec.failure:
             return b""
         self._size += len(data)
+        try:
+            if self._is_steady and self._size <= limits.REPLY_BYTES and (out := self._moulder.repeat(data)):
+                self._ledger.now += 1
+                self._silent_since = None
+                return out
+        except Exception as error:
+            self._fall_back(error, None)
         written = codec.outbox.written
         try:
             if self._unread is not None:
                 data = self._sniff(self._unread, data)
             self._read(self._reader.feed(data))
+            self._is_steady = self._reader.between_frames and self._stage is codec and self._wants_stream is not False
             if not written or self._size > limits.EVENT_BYTES:
                 self._check_size()
                 self._keep_alive()
@@ -177,7 +187,7 @@ class Normalizer:
                 if frame is None:
                     self._stage.close()
                     return
-                self._stage.read(frame)
+                (self._moulder if self._stage is self.codec else self._stage).read(frame)
             except limits.LimitError as error:
                 self._abandon(error)
             except Exception as error:

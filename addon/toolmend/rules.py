@@ -24,7 +24,8 @@ class Alters(Flag):
     TEXT = auto()
     HEADERS = auto()  # The ids and names of calls.
     ARGUMENTS = auto()  # How they are spelled. Their words stay, in order.
-    GROUPING = auto()  # Which fragments or copies make up a call.
+    GROUPING = auto()  # Which fragments make up which call.
+    SOURCE = auto()  # Which of several statements of a call is believed.
     ADDS_CALLS = auto()
     DROPS_CALLS = auto()
     FINISH = auto()
@@ -121,7 +122,7 @@ class Rule(Enum):
     MESSAGE_FOR_DELTA = _lossless(
         "A whole `message` is sent inside a stream, so clients miss it or show its text twice.",
         "Only what is new in it is sent, as a delta.",
-        Alters.TEXT | Alters.GROUPING,
+        Alters.TEXT | Alters.SOURCE,
     )
     CHOICES_SPLIT = _interpreted(
         "One choice was asked for, but the reply is spread over several, and clients read only the first.",
@@ -138,12 +139,12 @@ class Rule(Enum):
     EVENT_MISSING = _lossless(
         "A reply, block or item is never opened or never closed, so clients crash or lose it.",
         "The missing event is supplied.",
-        Alters.TEXT | Alters.GROUPING | Alters.FINISH | Alters.USAGE,
+        Alters.TEXT | Alters.SOURCE | Alters.FINISH | Alters.USAGE,
     )
     EVENT_REPEATED = _lossless(
         "An opening or closing event comes twice, and a client may run the tool twice.",
         "The repeat is dropped, as is an empty item that was never opened.",
-        Alters.DROPS_CALLS | Alters.GROUPING,
+        Alters.DROPS_CALLS | Alters.SOURCE,
     )
     FIELD_MISSING = _lossless(
         "An event lacks a field that clients require, such as `usage`, `content`, `status` or an id.",
@@ -153,12 +154,12 @@ class Rule(Enum):
     DELTA_MISPLACED = _lossless(
         "A delta is of the wrong type for its block, so clients throw or drop its text.",
         "It gets a block of its own.",
-        Alters.GROUPING,
+        Alters.SOURCE,
     )
     PART_INDEX_WRONG = _lossless(
         "Blocks or items are not numbered 0, 1, 2; the SDKs crash or give a call empty arguments.",
         "They are numbered in the order in which they open.",
-        Alters.GROUPING,
+        Alters.SOURCE,
     )
     ITEM_ID_UNSTABLE = _lossless(
         "The id of an output item changes between its events, and the SDKs lose track of it.",
@@ -167,7 +168,7 @@ class Rule(Enum):
     COPIES_DISAGREE = _lossless(
         "The copies of an item in a Responses stream differ, and each client believes a different one.",
         "Filled beats blank, the latest arguments that parse win, and every copy says the same.",
-        Alters.TEXT | Alters.HEADERS | Alters.GROUPING,
+        Alters.TEXT | Alters.HEADERS | Alters.SOURCE,
     )
     SEQUENCE_NUMBER = _lossless(
         "`sequence_number` is missing or does not rise, or an added event took its place.",
@@ -265,7 +266,7 @@ class Rule(Enum):
     ARGUMENTS_MISPLACED = _lossless(
         "The arguments are only in an opening or closing event, so clients that join deltas get `{}`.",
         "They are sent as a delta.",
-        Alters.GROUPING,
+        Alters.SOURCE,
     )
     ARGUMENTS_DOUBLE_ENCODED = _lossless(
         "The arguments are a JSON string that holds the object, so the tool gets a string.",

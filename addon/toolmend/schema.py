@@ -148,7 +148,7 @@ class Schema:
         if step not in self._children:
             shapes = [shape for shape in self._shapes if container in _common_types(shape)]
             options = [[child for node in shape if (child := _step_into(node, step))] for shape in shapes]
-            node = {"anyOf": [{"allOf": parts} for parts in options if parts]} if any(options) else None
+            node = {"anyOf": [{"allOf": parts} for parts in options]} if any(options) else None
             self._children[step] = Schema(node, self.root)
         return self._children[step]
 

@@ -113,7 +113,7 @@ class _Draft:
         payload = self._data or self._strays
         if not (line.startswith((b"data:", b"{")) or (line.startswith(b"event:") and self._name)):
             return False
-        return len(payload) == 1 and _is_whole(payload[0])
+        return len(payload) == 1 and _is_whole(payload[0]) and bool(self._data or payload[0].startswith(b"{"))
 
     def add(self, raw: bytes, line: bytes) -> None:
         self.raw += raw
@@ -131,7 +131,8 @@ class _Draft:
     def frame(self, *, ended: bool) -> Frame:
         if ended and not self._has_fields:
             return Frame(bytes(self.raw), None, None)
-        data = b"\n".join(self._data or self._strays)
+        # An unknown field is legal beside data. One that holds JSON is a damaged event, and must not be skipped.
+        data = b"\n".join(self._data + [line for line in self._strays if b"{" in line or not self._data])
         return Frame(bytes(self.raw), self._name, data, self._sloppy or not ended or not self._data)
 
 

@@ -34,13 +34,11 @@ def demanding(wire):
             wire.sized(json.dumps({"error": {"message": "reasoning_content is missing"}}).encode(), JSON, 400)
             return
     turn = len(earlier)
-    events = [chunk({"role": "assistant"})]
-    for text in ("Step ", f"{turn}."):
-        events.append(
-            chunk(
-                {"reasoning_content": text, "reasoning_details": [{"type": "reasoning.text", "index": 0, "text": text}]}
-            )
-        )
+    thoughts = [
+        {"reasoning_content": text, "reasoning_details": [{"type": "reasoning.text", "index": 0, "text": text}]}
+        for text in ("Step ", f"{turn}.")
+    ]
+    events = [chunk({"role": "assistant"}), *map(chunk, thoughts)]
     call = header(
         f'{{ "timeout":1,  "command":"ls {turn % 2}" }}', id="functions.bash:0", extra_content=needed_back(turn)[1]
     )

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from mitmproxy.io import FlowWriter
@@ -99,10 +100,9 @@ def test_no_key_reaches_a_saved_flow_a_har_file_or_the_log(upstream, tmp_path):
         assert (response.getheader("Set-Cookie"), response.read()) == ("id=c00kie", f"bad key {rig.KEY}".encode())
         assert upstream.received[-2].path == path and upstream.received[-2].headers["Cookie"] == SECRETS["Cookie"]
         upstream.script = lambda wire: (asked.set(), wire.rfile.read())
-        waiting = threading.Thread(target=lambda: pytest.raises(OSError, proxy.post, path=path, headers=SECRETS))
-        waiting.start()
+        waiting = ThreadPoolExecutor(1).submit(proxy.post, path=path, headers=SECRETS)
         assert asked.wait(rig.PATIENCE)
-    waiting.join()
+    assert isinstance(waiting.exception(), OSError)
     assert len(proxy.flows()) == 3 and len(json.loads(har.read_text())["log"]["entries"]) >= 2
     for secret in (rig.KEY, "short", "c00kie", "azure-0123", "query-0123"):
         assert secret.encode() not in proxy.flow_file.read_bytes() + har.read_bytes()

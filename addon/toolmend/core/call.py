@@ -41,6 +41,14 @@ class Call:
     def all_rules(self) -> list[Rule]:
         return [*self.rules, *filter(None, (self.id_rule, self.name_rule))]
 
+    def let_pass(self, text: str) -> bool:
+        """Take a fragment if it can be sent at once and as it is. Returns whether it can."""
+        if not (self.live and not self.held and self.progress.lengthen(text)):
+            return False
+        self.fragments.append(text)
+        self.sent.append(text)
+        return True
+
     def release_held(self) -> None:
         while self.held:
             piece = self.held.popleft()

@@ -69,6 +69,7 @@ class Ledger:
         self.muted: Collection[Rule] = ()
         self.has_changes = False
         self._disabled = disabled
+        self.journal: set[Numbers] | None = None  # While set, it collects the lists that events are entered in.
         self._found: dict[Rule, dict[str, Numbers]] = {}
 
     @property
@@ -93,6 +94,8 @@ class Ledger:
         if (events := details.get(detail)) is None:
             detail = detail[:_DETAIL_LENGTH] if len(details) < _DETAILS_PER_RULE else ""
             events = details.setdefault(detail, Numbers())
+        if self.journal is not None:
+            self.journal.add(events)
         if event is None:
             events.add(self.now)
         else:

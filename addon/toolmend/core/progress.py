@@ -11,6 +11,7 @@ from .. import jsontext
 from ..schema import Schema
 
 _PLAIN_RUN = re.compile(r'(?:[^"\\\x00-\x1f]++|\\["\\/bfnrtu])*+')
+_PLAIN_RUN_TO_END = re.compile(_PLAIN_RUN.pattern + r"(\\)?")
 _STRUCTURE = re.compile(r'["{}\[\]]')
 
 
@@ -27,9 +28,16 @@ class Progress:
     def midway(self) -> bool:
         return self.begun and not self.closed and not self._unsound
 
+    def lengthen(self, text: str) -> bool:
+        """Read a fragment only if it does nothing but lengthen the open string value. Returns whether it did."""
+        match = _PLAIN_RUN_TO_END.fullmatch("\\" + text if self._escaping else text) if self._in_value else None
+        if match:
+            self._escaping = match.lastindex is not None
+        return match is not None
+
     def feed(self, text: str) -> str:
         """Read a fragment. Returns it with raw control characters in top-level string values escaped."""
-        if self._in_value and not self._escaping and _PLAIN_RUN.fullmatch(text):
+        if self.lengthen(text):
             return text
         if not self.begun and (start := text.lstrip()):
             self.begun, self._unsound = True, start[0] != "{"

@@ -7,6 +7,7 @@
 Checking changes no event, so one failed choice can still hold back the calls of all the others.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from .. import jsontext
@@ -63,6 +64,21 @@ class Turn:
         """Read the text at `holder[key]`. Returns whether any visible text can now be sent."""
         return self._text.add(event, holder, key) if self._text else True
 
+    def passage(self, *, reasoning: bool, log: Callable[[str], None] | None = None) -> Callable[[str], bool]:
+        """A function that takes text if it can be sent at once, tells `log` of it, and says whether it can."""
+        lets_pass = self._text.recovery.lets_pass if self._text else None
+
+        def let_pass(text: str) -> bool:
+            if reasoning:
+                self.add_reasoning(text)
+            elif lets_pass and not lets_pass(text):
+                return False
+            if log:
+                log(text)
+            return True
+
+        return let_pass
+
     def take_reasoning(self) -> str:
         """The text that has turned out to be reasoning since the last time."""
         if not (self._text and self._text.moved):
@@ -73,13 +89,12 @@ class Turn:
     def add_arguments(self, call: Call, event: Event, holder: Json, key: str) -> bool:
         """Read the fragment at `holder[key]`. Returns whether the call goes live with it."""
         text = holder[key]
+        if call.let_pass(text):
+            return False
         if not call.freeform and (escaped := call.progress.feed(text)) != text:
             holder[key] = text = escaped
             self._ledger.change(event, Rule.ARGUMENTS_INVALID_JSON)
         call.fragments.append(text)
-        if call.live and not call.held and self._is_safe(call):
-            call.sent.append(text)
-            return False
         Piece(call.held, event, holder, key)
         call.held_size += len(text)
         goes_live = not call.live and self._may_go_live(call)

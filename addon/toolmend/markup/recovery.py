@@ -39,6 +39,10 @@ class Recovery:
             return None if self._flowing else self._decided_spans()
         return self._scan(text)
 
+    def lets_pass(self, text: str) -> bool:
+        """Read visible text only if `content` would return None for it. Returns whether it did."""
+        return self._flowing and self._absorb_content(text)
+
     def finish(self, *, whole: bool, native: Sequence[tuple[str, Json | None]]) -> Recovered:
         """Decide the rest. `whole` says that the reply finished normally; `native` lists its real calls."""
         content = self._content

@@ -3,7 +3,7 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -27,6 +27,15 @@ class Settings:
     strict: bool = False
 
 
+@dataclass(frozen=True)
+class Flow:
+    """The one text in an event, and a function that takes the text of a like event if it can pass at once."""
+
+    key: str
+    text: str
+    take: Callable[[str], bool]
+
+
 class Codec(ABC):
     """Reads one protocol's events into turns, and repairs what is particular to that protocol."""
 
@@ -39,6 +48,7 @@ class Codec(ABC):
         self.ended = False
         self.failure: Failure | None = None
         self.from_document = False  # The events were made from a plain reply.
+        self._last: Event | None = None
         self._turns: list[Turn] = []
         self._tainted = False
         earlier = request.offer.earlier_ids
@@ -47,6 +57,7 @@ class Codec(ABC):
     def read(self, frame: sse.Frame) -> None:
         if self.failure:
             return
+        self._last = None
         if frame.data is None:
             self._read_comment(frame)
         elif frame.data[:1] != b"{" and frame.data.strip() == sse.DONE:
@@ -56,6 +67,7 @@ class Codec(ABC):
                 self._read_late(event)
             else:
                 self._read(event)
+                self._last = event
         self.outbox.drain()
         if self.outbox.queue:
             self.outbox.hold(len(frame.raw), self._carries_only_text)
@@ -85,6 +97,11 @@ class Codec(ABC):
         """Write an event that says nothing, ahead of all that are held."""
         self.ledger.note(Rule.KEEP_ALIVE)
         self.outbox.write(self._idle_event() or self._verbatim(b": keep-alive\n\n"))
+
+    def flow_of_last(self) -> Flow | None:
+        """Describe the event just read, if it carried one text and nothing else that matters."""
+        event = self._last
+        return self._flow_of(event) if event and not (self.ended or self._tainted or event.dropped) else None
 
     def taint(self) -> None:
         """Some bytes were not UTF-8, so a call that shows the mark of it must not run."""
@@ -122,6 +139,9 @@ class Codec(ABC):
 
     @abstractmethod
     def _idle_event(self) -> Event | None: ...
+
+    @abstractmethod
+    def _flow_of(self, event: Event) -> Flow | None: ...
 
     @abstractmethod
     def _carries_only_text(self, event: Event) -> bool: ...

@@ -28,19 +28,21 @@ class Fallback:
                 *(event.run or ()),
             )
         ] + ([frame.raw] if frame else [])
+        unsent = [*codec.outbox.written, *held]
         codec.outbox.queue.clear()
+        codec.outbox.written.clear()
         codec.failure = None  # If it was failing, its error ending may not have been written.
-        harmless = [raw for raw in held if not self._may_hold_call(raw)]
-        failing = codec.has_calls or len(harmless) < len(held)
-        for raw in harmless:
-            if not (failing and any(mark in raw for mark in self._protocol.ending_marks)):
+        failing = codec.has_calls or any(map(self._may_hold_call, unsent))
+        unwanted = (*self._protocol.call_marks, *self._protocol.ending_marks) if failing else ()
+        for raw in unsent:
+            if not any(mark in raw for mark in unwanted):
                 self._write(raw)
         if failing:
-            self.fail(_FAILURE)
+            self.fail()
 
     def read(self, frame: sse.Frame) -> None:
         if self._may_hold_call(frame.raw):
-            self.fail(_FAILURE)
+            self.fail()
         elif not self._codec.failure:
             self._write(frame.raw)
 

@@ -48,7 +48,7 @@ class Exchange:
         """mitmproxy's stream callable. It never returns empty bytes, which would end a chunked body."""
         self.streamed = True
         if data:
-            out = self.feed(data)
+            out = self.feed(data) if self.decoder else self._feed_plain(data)
         elif self.end_is_certain or self.normalizer.could_end:
             out = self.close()
         else:
@@ -144,8 +144,8 @@ class Exchange:
             self._upstream.append(data)
             if out:
                 self._client.append(out)
-        if (held := normalizer.first_held) is not None or self._hold:
-            self._track_hold(held)
+        if self._hold or normalizer.codec.outbox.queue:
+            self._track_hold(normalizer.first_held)
         if len(self._arrivals) < _TIMED_READS:
             self._arrivals.append((normalizer.events_read, time.monotonic() - self._began))
         return out

@@ -47,7 +47,6 @@ class Keys:
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         if flow in _masks:
-            find_secrets(flow)  # Other addons may have added some.
             _rewrite(flow.request.data, partial(self._mask, _server(flow.request)))
 
     error = responseheaders
@@ -97,6 +96,7 @@ def scrubbed(flow: http.HTTPFlow, value: Any) -> Any:
 def _masked_state(reference: "weakref.ref[http.HTTPFlow]") -> Any:
     flow = reference()
     assert flow
+    find_secrets(flow)  # Other addons may have added some.
     state = type(flow).get_state(flow)
     mask = partial(_mask_for, server=_server(flow.request))
     for version in filter(None, (state, state["backup"])):

@@ -6,6 +6,7 @@ client got as if an upstream had sent it.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import reduce
@@ -33,6 +34,9 @@ def audit(record: Record, alignment: Alignment) -> Audit:
         return Audit()
     allowed = reduce(or_, (rule.value.alters for rule in record.rules), Alters.NOTHING)
     again = _faults_in_client_side(record)
+    if any(str(rule).startswith("markup-") for rule in record.rules):
+        # Taking markup out can uncover text that was not to be searched, such as a channel's body.
+        again = [rule for rule in again if not str(rule).startswith("markup-")]
     repairable = [rule for rule in again if rule.value.grade is not Grade.REPORT_ONLY]
     new = [rule for rule in (repairable if Alters.REST in allowed else again) if rule not in record.rules]
     problems = [
@@ -73,8 +77,17 @@ def _differences(before: Reply, after: Reply, allowed: Alters) -> Iterator[str]:
         yield "The finish differs."
     if Alters.USAGE not in allowed and before.usage != after.usage:
         yield "The usage differs."
-    if Alters.GROUPING not in allowed and not stops_early:
+    if Alters.SOURCE in allowed or stops_early:
+        return
+    if Alters.GROUPING not in allowed:
         yield from _call_differences(before, after, allowed)
+    elif Alters.ADDS_CALLS not in allowed and _letters(after) - _letters(before):
+        yield "The calls hold arguments that the upstream did not send."
+
+
+def _letters(reply: Reply) -> Counter[str]:
+    """What no regrouping of fragments can add to."""
+    return Counter(filter(str.isalpha, _words("".join(call.arguments for call in reply.calls))))
 
 
 def _call_differences(before: Reply, after: Reply, allowed: Alters) -> Iterator[str]:

@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Callable, Iterable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain
 
 from ..jsontext import Json
 
@@ -32,7 +33,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        for piece in (*filter(None, self.server.answer(request)), b""):
+        for piece in chain(filter(None, self.server.answer(request)), [b""]):
             self.wfile.write(b"%x\r\n%b\r\n" % (len(piece), piece))
 
     def log_message(self, format: str, *args: object) -> None:

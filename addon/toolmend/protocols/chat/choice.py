@@ -1,6 +1,5 @@
 """One choice of a chat reply: feeds its turn, holds its finish, and writes its ending."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...core import Event, Finish, Ledger, Outcome, Turn
@@ -11,7 +10,7 @@ from . import finishes
 from .chunks import Envelope
 from .deltas import Deltas
 from .document import REASONING_KEYS
-from .entries import Entries, Entry
+from .entries import Entries
 
 
 @dataclass
@@ -67,9 +66,6 @@ class Choice:
             return Finish.NORMAL if deliberate else Finish.CUT
         return finish
 
-    def held_entries(self) -> Iterator[Entry]:
-        return (entry for event in self._outbox.queue for entry in event.owner or ())
-
     def write_ending(self, outcome: Outcome, envelope: Envelope) -> None:
         """Put the checked calls, then the one finish, among the held events."""
         self.turn.release(outcome)
@@ -79,7 +75,7 @@ class Choice:
             self.deltas.made_reasoning = True
             self.deltas.said["reasoning_content"].append(moved)
         if outcome.finish is Finish.NORMAL:
-            for fields in self.entries.write(outcome.calls, self.held_entries()):
+            for fields in self.entries.write(outcome.calls, self._outbox.queue):
                 rules = outcome.calls[fields["index"]].all_rules or [Rule.DELTA_LAYOUT]
                 made.append(self._chunk(envelope, {"tool_calls": [fields]}, *rules))
         else:
@@ -87,9 +83,8 @@ class Choice:
         self._write_finish(outcome, made, envelope)
 
     def drop_calls(self, rule: Rule) -> None:
-        for entry in self.held_entries():
-            if entry.call in self.turn.roster.calls:
-                self.entries.remove(entry, rule)
+        for event, entry in self.entries.among(self._outbox.queue):
+            self.entries.remove(event, entry, rule)
 
     def _read_reasoning(self, delta: Json) -> None:
         first = True

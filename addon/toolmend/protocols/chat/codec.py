@@ -6,13 +6,13 @@ from ... import jsontext, sse
 from ...core import Call, Event, Failure, Finish, Ledger
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...rules import Rule
-from ..codec import Codec, Settings
+from ..codec import Codec, Flow, Settings
 from ..model import Request, error_message, openai_error
 from . import finishes, layout, strict
 from .choice import Choice
 from .chunks import Envelope, has_extras, mend_usage
 from .deltas import Deltas
-from .document import CHUNK
+from .document import CHUNK, REASONING_KEYS
 
 _DONE = sse.encode(sse.DONE)
 _KEEP_ALIVE_WORDS = ("ping", "keepalive", "keep-alive", "keep_alive", "heartbeat")
@@ -257,20 +257,36 @@ class ChatCodec(Codec):
         chunk = self._envelope.chunk({"index": choice.index, "delta": idle, "finish_reason": None})
         return self._verbatim(sse.encode(jsontext.to_bytes(chunk)))
 
+    def _flow_of(self, event: Event) -> Flow | None:
+        key = self._only_key(event) if len(self.choices) == 1 and not self.settings.strict else None
+        if key is None:
+            return None
+        (choice,), delta = self.choices.values(), event.data["choices"][0]["delta"]
+        if key == "tool_calls":
+            return Flow("arguments", delta[key][0]["function"]["arguments"], event.owner[0].call.let_pass)
+        if key not in ("content", *REASONING_KEYS) or choice.deltas.made_reasoning:
+            return None
+        return Flow(
+            key, delta[key], choice.turn.passage(reasoning=key != "content", log=choice.deltas.said[key].append)
+        )
+
     def _carries_only_text(self, event: Event) -> bool:
-        choices = event.data["choices"]
         event.changed |= self.settings.strict  # A run's own bytes would escape the stripping.
-        if len(choices) != 1 or event.waits != 1 or has_extras(choices[0]) or not self._envelope.is_routine(event.data):
-            return False
-        filled = [key for key, value in choices[0]["delta"].items() if value]
-        return filled == ["content"] or (filled == ["tool_calls"] and _is_bare_fragment(event))
+        return event.waits == 1 and self._only_key(event) in ("content", "tool_calls")
+
+    def _only_key(self, event: Event) -> str | None:
+        """The one field of its delta that a chunk fills, if the chunk says nothing else."""
+        choices = event.data["choices"]
+        if len(choices) != 1 or has_extras(choices[0]) or not self._envelope.is_routine(event.data):
+            return None
+        filled: list[str] = [key for key, value in choices[0]["delta"].items() if value]
+        return filled[0] if len(filled) == 1 and (filled != ["tool_calls"] or _is_bare_fragment(event)) else None
 
     def _prepare(self, event: Event) -> None:
         if self.settings.strict:
             strict.strip(event, self.ledger, legacy="functions" in self.request.body)
         if event.changed and self._envelope.says_nothing(event.data):
             event.dropped = True
-        event.owner = None
 
 
 def _is_error(event: Event) -> bool:
@@ -282,6 +298,11 @@ def _is_error(event: Event) -> bool:
 
 
 def _is_bare_fragment(event: Event) -> bool:
-    entry = event.owner[0]
+    entry, *others = event.owner
     filled = {key for key, value in entry.fields.items() if value} - {"index"}
-    return len(entry.call.fragments) > 2 and filled == {"function"} and not entry.fields["function"].get("name")
+    return (
+        not others
+        and len(entry.call.fragments) > 2
+        and filled == {"function"}
+        and not entry.fields["function"].get("name")
+    )

@@ -16,14 +16,14 @@ class Entry:
     """Where a fragment stands. An event's `owner` lists its entries."""
 
     call: Call
-    event: Event
     delta: Json
     fields: Json
 
 
 @dataclass(slots=True)
 class _Listing:
-    header: Entry
+    header_event: Event
+    header: Json
     index: int
     slot: int | None
     index_rule: Rule
@@ -35,6 +35,10 @@ class Entries:
         self._turn, self._ledger = turn, ledger
         self._listings: dict[Call, _Listing] = {}
         self._slots: set[tuple[int, int | None]] = set()
+
+    def among(self, events: Iterable[Event]) -> list[tuple[Event, Entry]]:
+        """This choice's entries in `events`."""
+        return [(event, entry) for event in events for entry in event.owner or () if entry.call in self._listings]
 
     def extras(self, call: Call) -> Json:
         return self._listings[call].extras if call in self._listings else {}
@@ -50,12 +54,12 @@ class Entries:
             self._ledger.change(event, Rule.ARGUMENTS_OBJECT)
         place = None if slot is None else (choice_index, slot)
         call = self._turn.roster.route(place, call_id.strip() and call_id, name.strip() and name, text or "")
-        entry = Entry(call, event, delta, fields)
+        entry = Entry(call, delta, fields)
         event.owner = [*event.owner, entry] if event.owner else [entry]
         if (listing := self._listings.get(call)) is None:
-            listing = self._open(entry, slot, choice_index, freeform=key == "input")
+            listing = self._open(event, entry, slot, choice_index, freeform=key == "input")
         elif len(fields) > 2 or len(body) > 1 or text is None or "index" not in fields:
-            self._strip_header(entry, listing, body, key)
+            self._strip_header(event, entry, listing, body, key)
         if fields.get("index") != listing.index or type(fields["index"]) is not int:
             rule = Rule.INDEX_MISSING if as_count(fields.get("index")) is None else listing.index_rule
             fields["index"] = listing.index
@@ -65,27 +69,27 @@ class Entries:
         if self._turn.add_arguments(call, event, body, key):
             self._write_header(call)
 
-    def write(self, calls: Sequence[Call], held: Iterable[Entry]) -> list[Json]:
-        """Finish the `held` entries of the checked `calls`. Returns the entries that need chunks of their own."""
-        entries = [entry for entry in held if entry.call in self._listings]
-        in_place = self._in_place(calls, entries)
-        for entry in entries:
+    def write(self, calls: Sequence[Call], held: Iterable[Event]) -> list[Json]:
+        """Finish the checked `calls` in the `held` events. Returns the entries that need chunks of their own."""
+        entries = self.among(held)
+        in_place = self._in_place(calls, [entry for _, entry in entries])
+        for event, entry in entries:
             if entry.call in in_place:
-                self._ledger.set(entry.event, entry.fields, "index", in_place[entry.call], Rule.INDEX_OFFSET)
+                self._ledger.set(event, entry.fields, "index", in_place[entry.call], Rule.INDEX_OFFSET)
             else:
                 rules = entry.call.all_rules if entry.call.made else [Rule.DELTA_LAYOUT]
-                self.remove(entry, self._turn.dropped.get(entry.call) or rules[0])
+                self.remove(event, entry, self._turn.dropped.get(entry.call) or rules[0])
         for call in in_place:
             if not call.live:
                 self._write_header(call)
         return [self._whole(call, index) for index, call in enumerate(calls) if call not in in_place]
 
-    def remove(self, entry: Entry, rule: Rule) -> None:
+    def remove(self, event: Event, entry: Entry, rule: Rule) -> None:
         others = [fields for fields in entry.delta.get("tool_calls", ()) if fields is not entry.fields]
         entry.delta["tool_calls"] = others
         if not others:
             del entry.delta["tool_calls"]
-        self._ledger.change(entry.event, rule)
+        self._ledger.change(event, rule)
 
     def _in_place(self, calls: Sequence[Call], entries: list[Entry]) -> dict[Call, int]:
         """The leading calls whose entries already come one call after another, with their indexes."""
@@ -112,17 +116,17 @@ class Entries:
             self._ledger.change(event, Rule.CHUNK_SHAPE if function else Rule.BLANK_CONTINUATION)
         return function, "arguments"
 
-    def _open(self, entry: Entry, slot: int | None, choice_index: int, *, freeform: bool) -> _Listing:
+    def _open(self, event: Event, entry: Entry, slot: int | None, choice_index: int, *, freeform: bool) -> _Listing:
         entry.call.freeform = freeform
         rule = Rule.INDEX_REUSED if (choice_index, slot) in self._slots else Rule.INDEX_OFFSET
         self._slots.add((choice_index, slot))
         extras = {key: value for key, value in entry.fields.items() if key not in _OWN_KEYS}
-        listing = self._listings[entry.call] = _Listing(entry, len(self._listings), slot, rule, extras)
+        listing = self._listings[entry.call] = _Listing(event, entry.fields, len(self._listings), slot, rule, extras)
         return listing
 
-    def _strip_header(self, entry: Entry, listing: _Listing, body: Json, key: str) -> None:
+    def _strip_header(self, event: Event, entry: Entry, listing: _Listing, body: Json, key: str) -> None:
         """Take the id, type and name off a later fragment. Nulls are valid there, and stay."""
-        call, fields, header = entry.call, entry.fields, listing.header.fields
+        call, fields, header = entry.call, entry.fields, listing.header
         header_body = as_object(header.get("custom" if call.freeform else "function"))
         for holder, field, first in (
             (fields, "id", header),
@@ -139,24 +143,24 @@ class Entries:
                 rule = call.name_rule
             else:
                 rule = Rule.HEADER_REPEATED if first.get(field) else Rule.HEADER_LATE
-            self._ledger.remove(entry.event, holder, field, rule)
+            self._ledger.remove(event, holder, field, rule)
         if key in body and body[key] is None:
-            self._ledger.change(entry.event, Rule.BLANK_CONTINUATION)
+            self._ledger.change(event, Rule.BLANK_CONTINUATION)
         if not _OWN_KEYS.issuperset(fields):
-            self._keep_extras(entry, listing)
+            self._keep_extras(event, entry, listing)
 
-    def _keep_extras(self, entry: Entry, listing: _Listing) -> None:
+    def _keep_extras(self, event: Event, entry: Entry, listing: _Listing) -> None:
         """Clients read a signature only from the header, and join one that comes twice."""
         for key in entry.fields.keys() - _OWN_KEYS:
             value = entry.fields[key]
             if value and listing.extras.get(key) == value:
-                self._ledger.remove(entry.event, entry.fields, key, Rule.HEADER_REPEATED)
+                self._ledger.remove(event, entry.fields, key, Rule.HEADER_REPEATED)
             elif value:
                 listing.extras[key] = value
 
     def _write_header(self, call: Call) -> None:
-        header = self._listings[call].header
-        event, fields, kind = header.event, header.fields, "custom" if call.freeform else "function"
+        listing = self._listings[call]
+        event, fields, kind = listing.header_event, listing.header, "custom" if call.freeform else "function"
         self._ledger.set(event, fields, "id", call.id, call.id_rule or Rule.HEADER_LATE)
         self._ledger.set(event, fields, "type", kind, Rule.TYPE_MISSING)
         self._ledger.set(event, fields[kind], "name", call.name, call.name_rule or Rule.HEADER_LATE)

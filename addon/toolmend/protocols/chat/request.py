@@ -8,7 +8,7 @@ from ..model import Request, asks_for_data, permitted_names, text_in
 
 def read_request(body: Json) -> Request:
     messages = as_objects(body.get("messages"))
-    inputs = [(m["role"], text_in(m.get("content"))) for m in messages if m.get("role") in ("user", "tool")]
+    inputs = [(role, text_in(m.get("content"))) for m in messages if (role := m.get("role")) in ("user", "tool")]
     calls = (call for message in messages if "tool_calls" in message for call in as_objects(message["tool_calls"]))
     prompts, answer_format = [text for _, text in inputs], as_text(as_object(body.get("response_format")).get("type"))
     offer = Offer(

@@ -70,13 +70,14 @@ class Memory:
         self._has_made_reasoning = False
 
     def remember(self, scope: Scope, codec: ChatCodec) -> None:
-        messages = as_objects(codec.request.body.get("messages"))
-        prompt, depth = _context(messages, len(messages))
         for choice, calls in codec.released.items():
             if choice.deltas.made_reasoning:
                 self._has_made_reasoning = True
                 self._add((scope, _digest("".join(choice.deltas.said["reasoning_content"]).strip())), None)
-            fields = _message_fields(choice) if calls else {}
+            if not calls:
+                continue
+            messages, fields = as_objects(codec.request.body.get("messages")), _message_fields(choice)
+            prompt, depth = _context(messages, len(messages))
             size = _OVERHEAD + len(jsontext.dumps(fields))
             for call in calls:
                 extras = choice.entries.extras(call).items()

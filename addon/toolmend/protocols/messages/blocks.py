@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ...core import Call, Event, Failure, Ledger
 from ...jsontext import Json, as_count, as_object, as_text
 from ...rules import Rule
-from ..codec import Settings
+from ..codec import Flow, Settings
 from ..model import Request, argument_text
 from ..parts import Kind, Part, PartsCodec
 from .document import DELTAS, block_events, delta_event, start_event, stop_event
@@ -189,6 +189,13 @@ class BlockReader(PartsCodec[Block], ABC):
     def _text_of(self, event: Event) -> str | None:
         holder = as_object(event.data.get("delta") or event.data.get("content_block"))
         return holder.get("text") if holder else ""
+
+    def _flow_of(self, event: Event) -> Flow | None:
+        block, delta = event.owner, as_object(event.data.get("delta"))
+        _, key = DELTAS.get(as_text(delta.get("type")), ("", "signature"))
+        if key == "signature" or not block or block.kind is Kind.OPAQUE:
+            return None
+        return Flow(key, delta[key], block.call.let_pass if block.call else self.turn.passage(reasoning=key != "text"))
 
     def _carries_only_text(self, event: Event) -> bool:
         return event.waits == 1 and event.data["type"] == "content_block_delta"

@@ -6,10 +6,10 @@ from ... import jsontext, sse
 from ...core import Event, Failure, Finish, Ledger
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...rules import Rule
-from ..codec import Settings
+from ..codec import Flow, Settings
 from ..model import Request, error_message
 from ..parts import Kind
-from .grammar import BY_DELTA, BY_DONE, ENDINGS, ITEM_ADDED, ITEM_DONE, PART_EVENTS
+from .grammar import BY_DELTA, BY_DONE, ENDINGS, ITEM_ADDED, ITEM_DONE, PART_EVENTS, REFUSAL
 from .item import Item
 from .items import ItemReader, is_phantom
 from .usage import mend_usage
@@ -181,6 +181,22 @@ class ResponsesCodec(ItemReader):
             return None
         data = {"type": _IN_PROGRESS, "response": self._created, "sequence_number": self._sequence}
         return self._verbatim(sse.encode(jsontext.to_bytes(data), _IN_PROGRESS.encode()))
+
+    def _flow_of(self, event: Event) -> Flow | None:
+        item, family = event.owner, BY_DELTA.get(event.data.get("type", ""))
+        if not item or not family or family is REFUSAL or len(strands := item.strands_in(family.list_key)) != 1:
+            return None
+        (strand,) = strands
+        passes = item.call.let_pass if item.call else self.turn.passage(reasoning=item.kind is Kind.REASONING)
+
+        def take(text: str) -> bool:
+            if taken := passes(text):
+                strand.received.append(text)
+                strand.sent.append(text)
+                self._sequence += 1
+            return taken
+
+        return Flow("delta", event.data["delta"], take)
 
     def _carries_only_text(self, event: Event) -> bool:
         if event.waits != 1 or event.data["type"] not in BY_DELTA or event.data.get("logprobs"):
