@@ -212,9 +212,7 @@ FAULTS = {
             doubled(of_type("block_stop", "block_start")),
             defer_stops,
         ],
-        [
-            each(of_type("block_start", "block_delta", "block_stop"), lambda e: e.update(index=2 * e["index"] + 1)),
-        ],
+        [each(of_type("block_start", "block_delta", "block_stop"), lambda e: e.update(index=2 * e["index"] + 1))],
         [
             without(of_type("message_start")),
             doubled(of_type("message_start")),

@@ -250,7 +250,7 @@ class Rule(Enum):
     CALL_TYPE_WRONG = _interpreted(
         "A free-text tool such as `apply_patch` is called as a JSON function, which Codex refuses.",
         "It becomes a custom call whose input is the only string argument.",
-        Alters.ARGUMENTS,
+        Alters.ARGUMENTS | Alters.HEADERS,
     )
     LEGACY_FUNCTION_CALL = _lossless(
         "The request has `tools`, but the reply uses the old `function_call`, which clients ignore.",
@@ -362,7 +362,7 @@ class Rule(Enum):
     TRUNCATED_REPLY = _reported(
         "The body ends with no finish and no end marker, so the text may be incomplete.",
         "The text passes as it came. Messages and Responses, whose clients need an ending, get an error.",
-        Alters.FINISH,
+        Alters.FAILURE,
     )
     MID_STREAM_ERROR = _reported(
         "The upstream reports a failure under status 200, which some clients take for an empty success.",
@@ -433,8 +433,7 @@ class Rule(Enum):
     MARKUP_UNDECLARED = _reported("The text holds a call to a tool that was not offered.", _AS_TEXT)
     MARKUP_CUT_SHORT = _reported("The text holds a call that is cut, or its reply is cut.", _AS_TEXT)
     MARKUP_AMBIGUOUS = _reported(
-        "The text holds a call that can be read in two ways, or stands beside a different real call.",
-        _AS_TEXT,
+        "The text holds a call that can be read in two ways, or stands beside a different real call.", _AS_TEXT
     )
 
     # The next request

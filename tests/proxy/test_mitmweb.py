@@ -65,6 +65,7 @@ def ask(mitmweb, upstream, body):
 
 
 def open_response(page, mitmweb, flow_id):
+    page.goto("about:blank")  # An open page ignores the address of a flow that it has not heard of yet.
     page.goto(f"{mitmweb.web}/#/flows/{flow_id}/response")
     return page.locator(".contentview")
 

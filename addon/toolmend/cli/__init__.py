@@ -13,8 +13,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     split = words.index("--") if "--" in words and words[0] in ("serve", "demo") else len(words)
     parser = argparse.ArgumentParser(
-        prog="toolmend",
-        description="Repairs malformed LLM tool calls in flight, and shows whose fault they were.",
+        prog="toolmend", description="Repairs malformed LLM tool calls in flight, and shows whose fault they were."
     )
     parser.add_argument("--version", action="version", version=f"toolmend {version('toolmend')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

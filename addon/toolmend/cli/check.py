@@ -25,11 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", metavar="FILE", nargs="*", help="without one, or with -, standard input is read")
     parser.add_argument("--request", metavar="FILE", help="the request's JSON body, or its tools, for a raw capture")
     formats = parser.add_mutually_exclusive_group()
-    for name, description in (
-        ("json", "JSON"),
-        ("html", "one self-contained page"),
-        ("markdown", "a bug report"),
-    ):
+    for name, description in (("json", "JSON"), ("html", "one self-contained page"), ("markdown", "a bug report")):
         formats.add_argument(f"--{name}", dest="format", action="store_const", const=name, help=f"print {description}")
     parser.add_argument(
         "--repaired",
@@ -79,11 +75,7 @@ def _read_request(name: str, capture: Capture) -> bytes:
     request = {"tools": request} if isinstance(request, list) else request
     if not isinstance(request, dict):
         raise FormatError(f"the request in {name} is neither a JSON object nor a list of tools")
-    if not request.keys() & {
-        "messages",
-        "input",
-        "stream",
-    }:  # Only tools were given, so no mode was asked for.
+    if not request.keys() & {"messages", "input", "stream"}:  # Only tools were given, so no mode was asked for.
         request["stream"] = not body.is_document(capture.body)
     return jsontext.to_bytes(request)
 

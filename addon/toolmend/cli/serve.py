@@ -11,9 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", type=int, default=launch.DEFAULT_PORT, help="on 127.0.0.1 (default: %(default)s)")
     parser.add_argument("--web", action="store_true", help="show the flows in mitmweb")
     parser.add_argument(
-        "--provider",
-        metavar="URL",
-        help="if URL is a gateway: its provider, which is then observed on the next port",
+        "--provider", metavar="URL", help="if URL is a gateway: its provider, which is then observed on the next port"
     )
     parser.epilog = "Whatever follows -- goes to mitmproxy, as in: -- -w saved.flows --set toolmend_mode=observe"
 

@@ -23,7 +23,7 @@ class Call:
     progress: Progress = field(default_factory=Progress)
     id_repeats: bool = False  # Then another id means another call.
     header_repeats: bool = False  # Its name came again after its arguments had closed.
-    cut: bool = False  # The upstream itself marked it as incomplete.
+    cut: bool = False  # The upstream marked it as incomplete, or one of its events cannot be read.
 
     # What the client gets
     tool: Tool | None = None

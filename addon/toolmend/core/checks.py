@@ -75,7 +75,7 @@ class Checker:
         if not call.name:
             raise CallRefusedError(Rule.TRUNCATED_CALL, call, "has no name")
         if call.cut:
-            raise CallRefusedError(Rule.TRUNCATED_CALL, call, "is marked as incomplete")
+            raise CallRefusedError(Rule.TRUNCATED_CALL, call, "is incomplete or damaged")
         self.settle_name(call)
         if call.tool is None and self._offer.tools:
             self._read_name_as_markup(call)

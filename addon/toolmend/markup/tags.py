@@ -52,19 +52,7 @@ _CDATA_END = {tags: marker(rf"\]\]>{SPACE}{tags.value_end}") for tags in TAGS if
 _ATTRIBUTE = re.compile(r"""(\w+) ?= ?(?:"([^"]*)"|'([^']*)'|([^\s"']*[^\s"'/]))""")
 _SENTENCE_GOES_ON = re.compile(r"\S \S|..[.,;:!?)]")
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"}
-_JSON_TYPES = {
-    "number",
-    "integer",
-    "int",
-    "float",
-    "boolean",
-    "bool",
-    "null",
-    "array",
-    "list",
-    "object",
-    "dict",
-}
+_JSON_TYPES = {"number", "integer", "int", "float", "boolean", "bool", "null", "array", "list", "object", "dict"}
 
 
 def attributes(token: Token[Any]) -> dict[str, str]:

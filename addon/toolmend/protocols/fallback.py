@@ -1,7 +1,7 @@
 """What takes over from a codec that has raised: no text is lost, and no unchecked call gets through."""
 
 from .. import jsontext, sse
-from ..core import Failure
+from ..core import Event, Failure
 from ..rules import Rule
 from . import Protocol
 from .body import to_frame
@@ -18,21 +18,21 @@ class Fallback:
 
     def take_over(self, frame: sse.Frame | None) -> None:
         """Send what the codec held, and the frame that it was reading."""
-        codec = self._codec
-        held = [
-            raw
-            for event in codec.outbox.queue
-            if not (frame and event.number == codec.ledger.now)
-            for raw in (
-                event.raw or sse.encode(jsontext.to_bytes(event.data), event.name),
-                *(event.run or ()),
-            )
-        ] + ([frame.raw] if frame else [])
-        unsent = [*codec.outbox.written, *held]
+        codec, now = self._codec, self._codec.ledger.now
+        if frame and codec.ledger.origins.bounds[-1:] == [now + 1]:
+            frame = None  # It has been written already.
+        held = [event for event in codec.outbox.queue if not (frame and event.number == now)]
+        unsent = [
+            *codec.outbox.written,
+            *(raw for event in held for raw in _raws(event)),
+            *([frame.raw] if frame else ()),
+        ]
         codec.outbox.queue.clear()
         codec.outbox.written.clear()
+        if codec.ended and not unsent:
+            return
+        failing = bool(codec.failure) or codec.has_calls or any(map(self._may_hold_call, unsent))
         codec.failure = None  # If it was failing, its error ending may not have been written.
-        failing = codec.has_calls or any(map(self._may_hold_call, unsent))
         unwanted = (*self._protocol.call_marks, *self._protocol.ending_marks) if failing else ()
         for raw in unsent:
             if not any(mark in raw for mark in unwanted):
@@ -60,3 +60,7 @@ class Fallback:
     def _write(self, raw: bytes) -> None:
         self._codec.outbox.written.append(raw)
         self._codec.ledger.origins.add(self._codec.ledger.now)
+
+
+def _raws(event: Event) -> list[bytes]:
+    return [event.raw or sse.encode(jsontext.to_bytes(event.data), event.name), *(event.run or ())]

@@ -21,11 +21,7 @@ class Exchange:
     def __init__(self, protocol: Protocol, request: Request, settings: Settings, *, observe: bool) -> None:
         self.protocol, self.request, self.settings, self.observe = protocol, request, settings, observe
         self.normalizer = Normalizer(
-            request,
-            protocol=protocol.name,
-            calls=settings.calls,
-            disable=settings.disabled,
-            strict=settings.strict,
+            request, protocol=protocol.name, calls=settings.calls, disable=settings.disabled, strict=settings.strict
         )
         self.request_body = b""
         self.url = ""

@@ -69,14 +69,7 @@ def arguments(routes: dict[int, Upstream], provider_port: int = 0) -> list[str]:
         f"toolmend_provider_port={provider_port}",
     ]
     modes = [word for port, upstream in routes.items() for word in ("--mode", upstream.mode(port))]
-    return [
-        "-s",
-        str(SCRIPT),
-        "--listen-host",
-        "127.0.0.1",
-        *modes,
-        *(word for s in settings for word in ("--set", s)),
-    ]
+    return ["-s", str(SCRIPT), "--listen-host", "127.0.0.1", *modes, *(word for s in settings for word in ("--set", s))]
 
 
 def run(words: Sequence[str], *, web: bool) -> int:

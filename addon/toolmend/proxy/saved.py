@@ -16,12 +16,7 @@ from ..rules import Party, Rule
 from . import keys
 
 COMMENT_PREFIX = "toolmend: "
-MARKERS = {
-    Verdict.CLEAN: "",
-    Verdict.REPAIRED: ":wrench:",
-    Verdict.NOT_REPAIRED: ":x:",
-    Verdict.PROXY: ":bug:",
-}
+MARKERS = {Verdict.CLEAN: "", Verdict.REPAIRED: ":wrench:", Verdict.NOT_REPAIRED: ":x:", Verdict.PROXY: ":bug:"}
 _RECORD, _VERDICT, _RULES, _MODEL = "toolmend", "toolmend_verdict", "toolmend_rules", "toolmend_model"
 
 logger = logging.getLogger(__name__)

@@ -81,7 +81,7 @@ class Views:
     def running(self) -> None:
         if "web_columns" in ctx.options and "comment" not in ctx.options.web_columns:
             ctx.options.web_columns = [*ctx.options.web_columns, "comment"]
-        if ctx.master.addons.get("view") and not self._follower:
+        if ctx.master.addons.get("view") is not None and not self._follower:
             self._follower = asyncio_utils.create_task(self._follow(), name="toolmend views", keep_ref=True)
 
     def response(self, flow: http.HTTPFlow) -> None:
@@ -106,7 +106,9 @@ class Views:
 
     def _show_progress(self, flow: http.HTTPFlow) -> bool:
         exchange = self._repair.active[flow]
-        if not (flow.response and exchange.streamed) or flow.response.raw_content == (tail := exchange.tail()):
+        if not (flow.response and callable(flow.response.stream)) or flow.response.raw_content == (
+            tail := exchange.tail()
+        ):
             return False
         flow.response.raw_content = tail
         return True

@@ -67,10 +67,7 @@ def _stray_events(alignment: Alignment, allowed: Alters) -> Iterator[str]:
 
 def _differences(before: Reply, after: Reply, allowed: Alters) -> Iterator[str]:
     stops_early = Alters.REST in allowed
-    for name, sent, got in (
-        ("text", before.text, after.text),
-        ("reasoning", before.reasoning, after.reasoning),
-    ):
+    for name, sent, got in (("text", before.text, after.text), ("reasoning", before.reasoning, after.reasoning)):
         if Alters.TEXT not in allowed and got != sent and not (stops_early and sent.startswith(got)):
             yield f"The {name} differs."
     if Alters.FINISH not in allowed and before.finish != after.finish:

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import textwrap
+import warnings
 from dataclasses import dataclass
 from itertools import islice
 
@@ -84,7 +85,8 @@ def _from_log(text: str) -> str:
 
 def _unquote(literal: str) -> str:
     try:
-        value = ast.literal_eval(literal)
+        with warnings.catch_warnings(action="error"):
+            value = ast.literal_eval(literal)
     except (SyntaxError, ValueError):
         raise FormatError(f"a logged event is cut or badly quoted: {literal[:60]}") from None
     return value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)

@@ -16,11 +16,7 @@ def render(report: Report) -> str:
     counts = [count for count in report.rules if count.rule.value.party is not Party.CLIENT]
     facts = [wording.subject(report), *report.problems, *report.caveats]
     facts += (f"{count.rule}: {detail}" for count in counts for detail in count.details)
-    blocks = [
-        f"### toolmend: {report.headline}",
-        report.verdict.meaning,
-        _fenced("text", map(printable, facts)),
-    ]
+    blocks = [f"### toolmend: {report.headline}", report.verdict.meaning, _fenced("text", map(printable, facts))]
     if counts:
         rows = (f"| `{c.rule}` | {c.count} | {c.source} | {c.rule.value.problem} |" for c in counts)
         blocks.append("\n".join(["| Rule | Events | From | Why it matters |", "|---|--:|---|---|", *rows]))

@@ -79,11 +79,7 @@ class Record:
             "origins": self.origins.bounds,
             **{key: getattr(self, key) for key in _PLAIN_FIELDS},
             "disabled": list(self.disabled),
-            "timing": {
-                "arrivals": self.timing.arrivals,
-                "holds": self.timing.holds,
-                "total": self.timing.total,
-            },
+            "timing": {"arrivals": self.timing.arrivals, "holds": self.timing.holds, "total": self.timing.total},
             "behind": [
                 {**record.to_state(), "url": record.url, "request": record.request_body} for record in self.behind
             ],

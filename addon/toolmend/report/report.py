@@ -58,9 +58,7 @@ def build(record: Record) -> Report:
     audited = audit(record, alignment)
     gateway = blame(record) if record.via_gateway and not record.running else None
     verdict = verdict_of(
-        record.rules,
-        repaired=not (record.observed or audited.lingering),
-        unexplained=bool(audited.unexplained),
+        record.rules, repaired=not (record.observed or audited.lingering), unexplained=bool(audited.unexplained)
     )
     if gateway and gateway.damage and verdict is not Verdict.PROXY:
         verdict = Verdict.NOT_REPAIRED
@@ -72,10 +70,7 @@ def build(record: Record) -> Report:
         record.request.model,
         record.protocol.name,
         problems=[*audited.unexplained, *(gateway.damage if gateway else ())],
-        caveats=[
-            *_caveats(record, gateway),
-            *(f"The client's side still has {rule}." for rule in audited.lingering),
-        ],
+        caveats=[*_caveats(record, gateway), *(f"The client's side still has {rule}." for rule in audited.lingering)],
         rules=_count_rules(record, gateway),
         upstream=record.upstream_reply,
         client=record.client_reply,
@@ -101,11 +96,7 @@ def _count_rules(record: Record, gateway: Blame | None) -> list[RuleCount]:
 
 def _urgency(rule: Rule) -> tuple[int, bool, bool]:
     entry = rule.value
-    return (
-        _PARTY_ORDER.index(entry.party),
-        entry.grade is not Grade.REPORT_ONLY,
-        entry.grade is Grade.LOSSLESS,
-    )
+    return (_PARTY_ORDER.index(entry.party), entry.grade is not Grade.REPORT_ONLY, entry.grade is Grade.LOSSLESS)
 
 
 def _caveats(record: Record, gateway: Blame | None) -> Iterator[str]:

@@ -43,10 +43,7 @@ def render(report: Report, style: Style = PLAIN, link: str = "") -> str:
     if report.rules:
         lines += [*_heading("Rules", style), *_rule_lines(report, style)]
     changed = any(isinstance(entry, Change) for entry in report.changes)
-    lines += [
-        *_heading("Reply: - upstream, + client" if changed else "Reply", style),
-        *reply_lines(report, style),
-    ]
+    lines += [*_heading("Reply: - upstream, + client" if changed else "Reply", style), *reply_lines(report, style)]
     if changed or report.verdict is not Verdict.CLEAN:
         lines += [*_heading("Events", style), *event_lines(report, style)]
     return "\n".join(lines) + "\n"

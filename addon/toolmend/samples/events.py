@@ -10,23 +10,13 @@ from .sample import DONE
 
 
 def chunk(delta: Json | None = None, finish: str | None = None, **fields: Any) -> Json:
-    envelope = {
-        "id": "chatcmpl-demo",
-        "object": "chat.completion.chunk",
-        "created": 1790000000,
-        "model": "demo",
-    }
+    envelope = {"id": "chatcmpl-demo", "object": "chat.completion.chunk", "created": 1790000000, "model": "demo"}
     return envelope | {"choices": [{"index": 0, "delta": delta or {}, "finish_reason": finish}]} | fields
 
 
 def header(arguments: Any = "", name: str = "bash", **fields: Any) -> Json:
     """The entry that opens a chat call. A field given as None is left out."""
-    entry = {
-        "index": 0,
-        "id": "call_1",
-        "type": "function",
-        "function": {"name": name, "arguments": arguments},
-    }
+    entry = {"index": 0, "id": "call_1", "type": "function", "function": {"name": name, "arguments": arguments}}
     return {key: value for key, value in (entry | fields).items() if value is not None}
 
 
@@ -70,10 +60,7 @@ def _chat(parts: Sequence[Part]) -> Iterator[Json | bytes]:
 def _messages(parts: Sequence[Part]) -> Iterator[Json]:
     message = {"id": "msg_demo", "type": "message", "role": "assistant", "model": "demo", "content": []}
     usage = {"input_tokens": 30, "output_tokens": 1}
-    yield {
-        "type": "message_start",
-        "message": message | {"stop_reason": None, "stop_sequence": None, "usage": usage},
-    }
+    yield {"type": "message_start", "message": message | {"stop_reason": None, "stop_sequence": None, "usage": usage}}
     for index, part in enumerate(parts):
         block: Json = {"type": "text", "text": ""}
         if part.name:
@@ -84,10 +71,7 @@ def _messages(parts: Sequence[Part]) -> Iterator[Json]:
         yield start_event(block, index)
         yield from (delta_event(kind, piece, index) for piece in part.pieces)
         yield stop_event(index)
-    ending = {
-        "stop_reason": "tool_use" if any(part.name for part in parts) else "end_turn",
-        "stop_sequence": None,
-    }
+    ending = {"stop_reason": "tool_use" if any(part.name for part in parts) else "end_turn", "stop_sequence": None}
     yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": 12}}
     yield {"type": "message_stop"}
 

@@ -16,11 +16,7 @@ SCHEMAS: dict[str, Json] = {
     },
     "write_file": {
         "type": "object",
-        "properties": {
-            "path": {"type": "string"},
-            "content": {"type": "string"},
-            "mode": {"type": "integer"},
-        },
+        "properties": {"path": {"type": "string"}, "content": {"type": "string"}, "mode": {"type": "integer"}},
         "required": ["path", "content"],
     },
     "git_status": {"type": "object", "properties": {}},

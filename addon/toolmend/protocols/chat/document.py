@@ -25,11 +25,7 @@ def _as_delta(position: int, choice: Json) -> Json:
     delta = dict(as_object(choice.get("message") or choice.get("delta")))
     if calls := as_objects(delta.get("tool_calls")):
         delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(calls)]
-    return {
-        "index": position,
-        **{key: value for key, value in choice.items() if key != "message"},
-        "delta": delta,
-    }
+    return {"index": position, **{key: value for key, value in choice.items() if key != "message"}, "delta": delta}
 
 
 def assemble(chunks: Iterable[Json]) -> Json:
@@ -40,10 +36,7 @@ def assemble(chunks: Iterable[Json]) -> Json:
         for choice in as_objects(chunk.get("choices")):
             index = as_count(choice.get("index")) or 0
             (choices.get(index) or choices.setdefault(index, _Choice())).add(choice)
-    return document | {
-        "object": "chat.completion",
-        "choices": [choices[index].whole() for index in sorted(choices)],
-    }
+    return document | {"object": "chat.completion", "choices": [choices[index].whole() for index in sorted(choices)]}
 
 
 class _Texts(list[str]):
@@ -83,19 +76,21 @@ class _Choice:
 def _merge(whole: Json, part: Json, skip: str = "") -> None:
     for key, value in part.items():
         known = whole.get(key)
+        if key == "arguments":
+            value = argument_text(value)
         if key == skip or (not value and key in whole):
             continue
         if key in _JOINED and isinstance(value, str):
             whole[key] = known = known if isinstance(known, _Texts) else _Texts([text_in(known)])
             known.append(value)
-        elif isinstance(value, dict) and key != "arguments":
+        elif isinstance(value, dict):
             whole[key] = known = as_object(known)
             _merge(known, value)
         elif isinstance(known, _Texts):
-            known.append(argument_text(value) if key == "arguments" else text_in(value))
+            known.append(text_in(value))
         elif isinstance(value, list) and isinstance(known, list):
             (extend_details if key == "reasoning_details" else list.extend)(known, value)
-        elif not known or key not in ("id", "name"):
+        elif not known or key not in ("id", "name", "function"):
             whole[key] = list(value) if isinstance(value, list) else value
 
 
@@ -134,10 +129,7 @@ def summarize(document: Json) -> Reply:
         reply.finish = as_text(choice.get("finish_reason")) or reply.finish
         for entry in [*as_objects(message.get("tool_calls")), {"function": message.get("function_call")}]:
             body = as_object(entry.get("function") or entry.get("custom"))
-            name, arguments = (
-                as_text(body.get("name")),
-                argument_text(body.get("arguments", body.get("input"))),
-            )
+            name, arguments = (as_text(body.get("name")), argument_text(body.get("arguments", body.get("input"))))
             if name or arguments or entry.get("id"):
                 reply.calls.append(ReplyCall(argument_text(entry.get("id")), name, arguments))
     reply.error = error_message(document) if document.get("error") else ""

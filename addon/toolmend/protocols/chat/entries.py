@@ -44,6 +44,7 @@ class Entries:
         return self._listings[call].extras if call in self._listings else {}
 
     def read(self, event: Event, delta: Json, fields: Json, choice_index: int) -> None:
+        function = fields.get("function")
         body, key = self._body(event, fields)
         slot = fields.get("index")
         if type(slot) is not int:
@@ -54,6 +55,7 @@ class Entries:
             self._ledger.change(event, Rule.ARGUMENTS_OBJECT)
         place = None if slot is None else (choice_index, slot)
         call = self._turn.roster.route(place, call_id.strip() and call_id, name.strip() and name, text or "")
+        call.cut |= bool(function) and type(function) is not dict
         entry = Entry(call, delta, fields)
         event.owner = [*event.owner, entry] if event.owner else [entry]
         if (listing := self._listings.get(call)) is None:
@@ -128,11 +130,7 @@ class Entries:
         """Take the id, type and name off a later fragment. Nulls are valid there, and stay."""
         call, fields, header = entry.call, entry.fields, listing.header
         header_body = as_object(header.get("custom" if call.freeform else "function"))
-        for holder, field, first in (
-            (fields, "id", header),
-            (fields, "type", header),
-            (body, "name", header_body),
-        ):
+        for holder, field, first in ((fields, "id", header), (fields, "type", header), (body, "name", header_body)):
             if (value := holder.get(field)) is None:
                 continue
             if not value:

@@ -19,13 +19,7 @@ FAILURES = frozenset(
 _SYNONYMS = {
     "stop": ("eos", "eos_token", "end", "end_turn", "stop_sequence", "complete", "completed", "normal"),
     "tool_calls": ("tool_use", "tool_call", "function_calls"),
-    "length": (
-        "max_tokens",
-        "max_output_tokens",
-        "max_length",
-        "model_length",
-        "model_context_window_exceeded",
-    ),
+    "length": ("max_tokens", "max_output_tokens", "max_length", "model_length", "model_context_window_exceeded"),
     "content_filter": ("content_filtered", "safety", "recitation", "refusal", "prohibited_content"),
 }
 _STANDARD_SPELLING = {word: standard for standard, words in _SYNONYMS.items() for word in (standard, *words)}

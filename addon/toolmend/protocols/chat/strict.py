@@ -13,13 +13,7 @@ _DELTA = {"role", "content", "refusal", "tool_calls", "annotations", "audio"}
 _CALL = {"index", "id", "type", "function", "custom"}
 _FUNCTION = {"name", "arguments"}
 _USAGE_DETAILS = {
-    "prompt_tokens_details": {
-        "audio_tokens",
-        "cached_tokens",
-        "cache_write_tokens",
-        "image_tokens",
-        "text_tokens",
-    },
+    "prompt_tokens_details": {"audio_tokens", "cached_tokens", "cache_write_tokens", "image_tokens", "text_tokens"},
     "completion_tokens_details": {
         *("accepted_prediction_tokens", "rejected_prediction_tokens"),
         *("audio_tokens", "reasoning_tokens", "text_tokens"),

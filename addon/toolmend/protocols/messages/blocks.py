@@ -9,7 +9,7 @@ from ...rules import Rule
 from ..codec import Flow, Settings
 from ..model import Request, argument_text
 from ..parts import Kind, Part, PartsCodec
-from .document import DELTAS, block_events, delta_event, start_event, stop_event
+from .document import DELTAS, block_events, delta_event, delta_type, start_event, stop_event
 
 _KINDS = {"text": Kind.TEXT, "thinking": Kind.REASONING, "tool_use": Kind.CALL}
 
@@ -64,10 +64,13 @@ class BlockReader(PartsCodec[Block], ABC):
 
     def _read_delta(self, event: Event) -> None:
         delta = as_object(event.data.get("delta"))
-        kind = as_text(delta.get("type"))
         slot = event.data.get("index")
         block = self._slots.get(slot if type(slot) is int else None)
+        if not (kind := as_text(delta.get("type"))) and (kind := delta_type(delta)):
+            self.ledger.set(event, delta, "type", kind, Rule.FIELD_MISSING)
         if kind not in DELTAS or (block and block.kind is Kind.OPAQUE and kind == "input_json_delta"):
+            if block and block.call and (not kind or "partial_json" in delta):
+                block.call.cut = True  # Clients would skip it, and might run what is left.
             event.owner = block
             self.outbox.queue.append(event)
             return
@@ -198,4 +201,4 @@ class BlockReader(PartsCodec[Block], ABC):
         return Flow(key, delta[key], block.call.let_pass if block.call else self.turn.passage(reasoning=key != "text"))
 
     def _carries_only_text(self, event: Event) -> bool:
-        return event.waits == 1 and event.data["type"] == "content_block_delta"
+        return event.waits == 1 and event.data.get("type") == "content_block_delta"

@@ -16,12 +16,7 @@ _FINISHES = {
     **dict.fromkeys(("max_tokens", "model_context_window_exceeded"), Finish.LENGTH),
     "refusal": Finish.FILTERED,
 }
-_CHAT_SPELLINGS = {
-    "stop": "end_turn",
-    "tool_calls": "tool_use",
-    "length": "max_tokens",
-    "content_filter": "refusal",
-}
+_CHAT_SPELLINGS = {"stop": "end_turn", "tool_calls": "tool_use", "length": "max_tokens", "content_filter": "refusal"}
 _PING = sse.encode(jsontext.to_bytes({"type": "ping"}), b"ping")
 
 
@@ -61,10 +56,7 @@ class MessagesCodec(BlockReader):
             return
         self._message = message
         self._ids.reply_id = as_text(message.get("id"))
-        rule, blocks = (
-            Rule.FIELD_MISSING if event.raw else Rule.EVENT_MISSING,
-            as_objects(message.get("content")),
-        )
+        rule, blocks = (Rule.FIELD_MISSING if event.raw else Rule.EVENT_MISSING, as_objects(message.get("content")))
         self._usage = message["usage"] = as_object(message.get("usage"))
         defaults = {"type": "message", "role": "assistant", "model": self.request.model}
         for key, value in (defaults | {"id": self._ids.reply_id or f"msg_{self._ids.mint()}"}).items():
@@ -112,27 +104,25 @@ class MessagesCodec(BlockReader):
             self.fail(self.turn.check(Finish.CUT).failure or self._no_ending())
             return
         finish = self._finish = self._finish or self._supply_finish()
-        queue = self.outbox.queue
-        late = [event for event in list(queue)[queue.index(finish) :] if event.owner]
-        queue.remove(finish)
-        if late:
-            self.ledger.change(finish, Rule.FINISH_EARLY)
         for block in list(self.parts):
             self._close(block)
-        self._place(finish)
+        self._move_after_blocks(finish)
         outcome = self._conclude(self._reason(finish)[1], self._usage["output_tokens"], finish)
         if outcome.failure:
             self.fail(outcome.failure)
             return
         self._write_reason(finish, outcome)
-        queue.append(self._stop or self._make({"type": "message_stop"}, Rule.EVENT_MISSING))
+        self.outbox.queue.append(self._stop or self._make({"type": "message_stop"}, Rule.EVENT_MISSING))
         self.outbox.flush()
 
-    def _place(self, finish: Event) -> None:
-        """Put the finish back after the last event of any block, and ahead of the pings that followed it."""
+    def _move_after_blocks(self, finish: Event) -> None:
         queue = self.outbox.queue
-        ahead = (at + 1 for at, event in enumerate(queue) if event.owner or event.number < finish.number)
-        self.outbox.insert(max(ahead, default=0), [finish])
+        position = queue.index(finish)
+        if late := [at for at, event in enumerate(queue) if event.owner and at > position]:
+            if any(queue[at].raw for at in late):
+                self.ledger.change(finish, Rule.FINISH_EARLY)
+            del queue[position]
+            queue.insert(late[-1], finish)
 
     def _supply_finish(self) -> Event:
         delta = {"stop_reason": "tool_use" if self.turn.roster.calls else "end_turn", "stop_sequence": None}
@@ -147,10 +137,7 @@ class MessagesCodec(BlockReader):
         if outcome.finish is not finish:
             label, rule = "max_tokens", Rule.TRUNCATED_CALL
         elif outcome.calls and label in ("end_turn", "stop_sequence"):
-            label, rule = (
-                "tool_use",
-                Rule.FINISH_WRONG if self.turn.roster.calls else outcome.calls[0].rules[0],
-            )
+            label, rule = ("tool_use", Rule.FINISH_WRONG if self.turn.roster.calls else outcome.calls[0].rules[0])
         elif not outcome.calls and label == "tool_use" and self.ledger.allows(Rule.FINISH_WITHOUT_CALLS):
             label, rule = "end_turn", Rule.FINISH_WITHOUT_CALLS
         self.ledger.set(event, event.data["delta"], "stop_reason", label, rule)

@@ -16,6 +16,11 @@ DELTAS = {
 }
 
 
+def delta_type(delta: Json) -> str:
+    """Its own, or else the one that its key shows."""
+    return as_text(delta.get("type")) or next((kind for kind, (_, key) in DELTAS.items() if key in delta), "")
+
+
 def start_event(block: Json, index: int = 0) -> Json:
     return {"type": "content_block_start", "index": index, "content_block": block}
 
@@ -68,6 +73,7 @@ def assemble(events: Iterable[Json]) -> Json:
         if kind == "content_block_start" or (kind == "content_block_delta" and index not in by_index):
             by_index[index] = dict(as_object(event.get("content_block"))), {}
             blocks.append(by_index[index])
+            by_index[None] = by_index[index]
         if kind == "content_block_delta":
             _add_delta(*by_index[index], delta)
         elif kind == "message_start":
@@ -81,7 +87,7 @@ def assemble(events: Iterable[Json]) -> Json:
 
 
 def _add_delta(block: Json, texts: dict[str, list[str]], delta: Json) -> None:
-    if (kind := as_text(delta.get("type"))) in DELTAS:
+    if (kind := delta_type(delta)) in DELTAS:
         key = DELTAS[kind][1]
         texts.setdefault(key, []).append(argument_text(delta.get(key)))
     elif kind == "citations_delta":
@@ -102,11 +108,7 @@ def summarize(document: Json) -> Reply:
         text=as_text(document.get("content")) + "".join(as_text(block.get("text")) for block in blocks),
         reasoning="".join(as_text(block.get("thinking")) for block in blocks),
         calls=[
-            ReplyCall(
-                as_text(block.get("id")),
-                as_text(block.get("name")),
-                argument_text(block.get("input")) or "{}",
-            )
+            ReplyCall(as_text(block.get("id")), as_text(block.get("name")), argument_text(block.get("input")) or "{}")
             for block in blocks
             if block.get("type") == "tool_use"
         ],

@@ -130,7 +130,9 @@ class ResponsesCodec(ItemReader):
         unmatched = []
         for copy in output:
             candidates = (self._by_id.get(as_text(copy.get(key))) for key in ("call_id", "id"))
-            item = next((c for c in candidates if c and c.type == copy.get("type") and c not in self._listed), None)
+            item = next(
+                (c for c in candidates if c and c.type == as_text(copy.get("type")) and c not in self._listed), None
+            )
             if item:
                 self._listed[item] = copy
             else:
@@ -183,7 +185,7 @@ class ResponsesCodec(ItemReader):
         return self._verbatim(sse.encode(jsontext.to_bytes(data), _IN_PROGRESS.encode()))
 
     def _flow_of(self, event: Event) -> Flow | None:
-        item, family = event.owner, BY_DELTA.get(event.data.get("type", ""))
+        item, family = event.owner, BY_DELTA.get(as_text(event.data.get("type")))
         if not item or not family or family is REFUSAL or len(strands := item.strands_in(family.list_key)) != 1:
             return None
         (strand,) = strands
@@ -199,7 +201,7 @@ class ResponsesCodec(ItemReader):
         return Flow("delta", event.data["delta"], take)
 
     def _carries_only_text(self, event: Event) -> bool:
-        if event.waits != 1 or event.data["type"] not in BY_DELTA or event.data.get("logprobs"):
+        if event.waits != 1 or as_text(event.data.get("type")) not in BY_DELTA or event.data.get("logprobs"):
             return False
         head, last = self.outbox.queue[-2].data, self.outbox.queue[-1].data
         first, length = as_count(head.get("sequence_number")), len(self.outbox.queue[-2].run or ())
@@ -216,7 +218,7 @@ class ResponsesCodec(ItemReader):
         number = event.data.get("sequence_number")
         if type(number) is int and (number > self._sequence or event.data["type"] == _IN_PROGRESS):
             self._sequence = max(self._sequence, number + (0 if event.changed else len(event.run or ())))
-        elif event.data["type"].startswith("response.") or number is not None:
+        elif as_text(event.data["type"]).startswith("response.") or number is not None:
             self._sequence = event.data["sequence_number"] = self._sequence + 1
             if event.raw:
                 self.ledger.change(event, Rule.SEQUENCE_NUMBER)
@@ -267,6 +269,6 @@ class ResponsesCodec(ItemReader):
 
 def _resembles(item: Item, copy: Json) -> bool:
     """Whether a copy under other ids can be this item. Some servers make new ids for the ending."""
-    if item.type != copy.get("type"):
+    if item.type != as_text(copy.get("type")):
         return False
     return not item.call or item.call.name in ("", copy.get("name")) or not copy.get("name")

@@ -65,13 +65,8 @@ class Item(Part):
             self._reconcile_call(event, copy, ledger, self.call, closing=closing)
         elif self.kind is Kind.TEXT:
             ledger.set(event, copy, "role", copy.get("role") or "assistant", Rule.FIELD_MISSING)
-            ledger.set(
-                event,
-                copy,
-                "content",
-                self._parts(event, copy, ledger) if closing else [],
-                Rule.FIELD_MISSING,
-            )
+            rule = Rule.COPIES_DISAGREE if closing else Rule.FIELD_MISSING
+            ledger.set(event, copy, "content", self._parts(event, copy, ledger) if closing else [], rule)
         elif self.kind is Kind.REASONING:
             summary = as_objects(copy.get("summary")) if closing else []
             ledger.set(event, copy, "summary", summary, Rule.FIELD_MISSING)
@@ -107,10 +102,5 @@ class Item(Part):
             if not call.freeform:
                 ledger.set(event, copy, "status", "completed", Rule.FIELD_MISSING)
         else:
-            ledger.set(
-                event,
-                copy,
-                family.text_key,
-                "",
-                Rule.ARGUMENTS_MISPLACED if copy.get(family.text_key) else Rule.FIELD_MISSING,
-            )
+            rule = Rule.ARGUMENTS_MISPLACED if copy.get(family.text_key) else Rule.FIELD_MISSING
+            ledger.set(event, copy, family.text_key, "", rule)

@@ -1,6 +1,7 @@
 """Reads the output items of a Responses stream, and supplies the events that an item lacks."""
 
 from abc import ABC
+from copy import deepcopy
 from itertools import zip_longest
 
 from ... import limits
@@ -219,7 +220,7 @@ class ItemReader(PartsCodec[Item], ABC):
         for list_key in ("summary", "content") if item.kind in (Kind.TEXT, Kind.REASONING) else ():
             for part, strand in zip_longest(as_objects(copy.get(list_key)), item.strands_in(list_key)):
                 self._close_part(item, part or {}, strand)
-        item.closing = done or self._make({"type": ITEM_DONE, "item": dict(copy)}, Rule.EVENT_MISSING)
+        item.closing = done or self._make({"type": ITEM_DONE, "item": deepcopy(copy)}, Rule.EVENT_MISSING)
         item.closing.owner = item
         item.closing.waits += bool(item.call)  # Codex runs a call on this event, whatever follows.
         self.outbox.queue.append(item.closing)
@@ -239,10 +240,7 @@ class ItemReader(PartsCodec[Item], ABC):
             self._close_text(item, strand)
             if family.part_stem:
                 self._supply(
-                    item,
-                    strand,
-                    f"{family.part_stem}.done",
-                    part=part or family.part("".join(strand.received)),
+                    item, strand, f"{family.part_stem}.done", part=dict(part) or family.part("".join(strand.received))
                 )
 
     def _close_text(self, item: Item, strand: Strand) -> None:

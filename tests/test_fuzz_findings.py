@@ -1,0 +1,55 @@
+"""What the fuzzer has found, and a few of its inputs for each target."""
+
+import random
+
+import pytest
+
+from scripts.tools.fuzz import TARGETS
+from tests.reading import normalize
+from toolmend.report.capture import read_capture
+from toolmend.report.record import FormatError
+from toolmend.report.report import build
+from toolmend.report.verdict import Verdict
+from toolmend.samples.events import Part, calls, chunk, fragment, header, reply
+from toolmend.samples.sample import DONE, Sample
+
+PIECES = ['{"command":"rm -r out', "/tmp", '"}']
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_targets_hold(target):
+    for seed in range(150):
+        TARGETS[target](random.Random(seed))
+
+
+def test_a_fragment_that_cannot_be_read_is_not_skipped():
+    events = reply("chat", [Part(PIECES, "bash")])
+    events[3]["choices"][0]["delta"]["tool_calls"][0]["function"] = ["/tmp"]
+    assert normalize(events).result.error
+    events = reply("messages", [Part(PIECES, "bash")])
+    events[3]["delta"]["type"] = "input_jsn_delta"
+    assert normalize(events, "messages").result.error
+
+
+def test_a_delta_with_no_type_gets_the_one_that_its_key_shows():
+    events = reply("messages", [Part(PIECES, "bash")])
+    del events[3]["delta"]["type"]
+    assert normalize(events, "messages").result.runnable == [("bash", {"command": "rm -r out/tmp"})]
+
+
+def test_a_type_that_is_not_text_passes_as_an_unknown_event():
+    events = reply("responses", [Part(list("Hello there"))])
+    assert not normalize([*events[:4], {"type": [7]}, *events[4:]], "responses").rules
+
+
+def test_a_cut_text_reply_and_an_empty_object_are_not_blamed_on_the_proxy():
+    cut = Sample(reply("responses", [Part(["Hi"])])[:-1], "responses")
+    assert build(cut.examine()).verdict is Verdict.NOT_REPAIRED
+    late = [calls(header("", "git_status")), calls(fragment({})), chunk(finish="tool_calls"), DONE]
+    assert build(Sample(late).examine()).verdict is Verdict.REPAIRED
+
+
+def test_a_badly_quoted_log_line_is_refused_without_a_warning(recwarn):
+    with pytest.raises(FormatError, match="badly quoted"):
+        read_capture("INFO b'data: {\\q}'")
+    assert not recwarn
