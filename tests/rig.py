@@ -69,7 +69,12 @@ class Wire(socketserver.StreamRequestHandler):
             self.server.script(self)
 
     def head(self, headers, status=200, version="1.1"):
-        lines = [f"HTTP/{version} {status} Status", *(f"{name}: {value}" for name, value in headers.items()), "", ""]
+        lines = [
+            f"HTTP/{version} {status} {http.client.responses[status]}",
+            *(f"{name}: {value}" for name, value in headers.items()),
+            "",
+            "",
+        ]
         self.wfile.write("\r\n".join(lines).encode())
 
     def start(self, headers=SSE, status=200):

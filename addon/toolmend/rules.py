@@ -114,6 +114,10 @@ class Rule(Enum):
         "Calls are interleaved, or share a chunk with text or with themselves; some clients lose one part.",
         "Text gets its own chunk, and calls go one after another.",
     )
+    FINISH_CROWDED = _lossless(
+        "The chunk that finishes a tool-calling reply has a delta other than `{}`; clients can miss it.",
+        "The finish gets a chunk of its own.",
+    )
     CONTENT_PARTS = _lossless(
         "`content` is a list of parts where clients expect a string.",
         "Text parts are joined, and thinking moves to `reasoning_content`.",
@@ -344,10 +348,6 @@ class Rule(Enum):
         "The finish has a private spelling, such as `eos`, which typed clients reject.",
         "It gets the standard spelling.",
         Alters.FINISH,
-    )
-    FINISH_CROWDED = _lossless(
-        "The chunk that finishes a tool-calling reply has a delta other than `{}`; clients can miss it.",
-        "The finish gets a chunk of its own.",
     )
     FINISH_UNKNOWN = _reported(
         "The finish is not one that is known to mean success.",

@@ -27,6 +27,7 @@ def provider(wire):
     prompt = wire.received.json["messages"][-1]["content"]
     body = to_stream(reply("chat", [Part(["Fine."]), Part([json.dumps({"command": f"echo {prompt}"})], "bash")]))
     wire.server.together.wait(rig.PATIENCE)
+    body = body[:-300] if "cut" in prompt else body
     wire.stream(body.replace(b'"tool_calls"}', b'"stop"}') if "sloppy" in prompt else body)
 
 
@@ -96,8 +97,14 @@ def test_each_fault_is_put_down_to_its_source_with_requests_running_at_once(chai
     ]
     assert [flow.comment for flow in (flows[0], flows[4])] == [
         "",
-        "toolmend: upstream, not repaired (gateway at fault)",
+        "upstream, not repaired (gateway at fault)",
     ]
+
+
+def test_a_cut_is_the_providers_and_hiding_it_is_the_gateways(chain):
+    passed_on, hidden = (report for _, report in chain(("faithful", "cut a"), ("loses a call", "cut b")))
+    assert passed_on.gateway.summary == "provider at fault"
+    assert hidden.problems == ["The gateway passed a cut or failed reply off as finished."]
 
 
 def test_identical_requests_that_cannot_be_told_apart_say_so(chain, upstream):

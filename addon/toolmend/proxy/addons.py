@@ -4,6 +4,7 @@ mitmproxy reloads only the entry script, so these objects, and the flows they fo
 """
 
 from .commands import Commands
+from .follower import Follower
 from .keys import Keys
 from .options import Options
 from .repair import Repair
@@ -14,4 +15,13 @@ from .web import Web
 _options = Options()
 _repair = Repair(_options)
 
-addons = [_options, Keys(_options), _repair, Tally(), Views(_repair), Web(_repair), Commands(_repair)]
+addons = [
+    _options,
+    Keys(_options),
+    _repair,
+    Tally(),
+    Views(_repair),
+    Follower(_repair),
+    Web(_repair),
+    Commands(_repair),
+]

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 from collections.abc import Iterator
 
 from mitmproxy import exceptions, http
@@ -10,12 +11,11 @@ from mitmproxy.io import FlowReader
 from ..protocols import protocol_at
 from ..report.record import FormatError, Record, examine
 from ..report.report import Report, build
-from ..report.verdict import Verdict, verdict_of
+from ..report.verdict import Verdict, by_urgency, verdict_of
 from ..report.wording import printable
 from ..rules import Party, Rule
 from . import keys
 
-COMMENT_PREFIX = "toolmend: "
 MARKERS = {Verdict.CLEAN: "", Verdict.REPAIRED: ":wrench:", Verdict.NOT_REPAIRED: ":x:", Verdict.PROXY: ":bug:"}
 _RECORD, _VERDICT, _RULES, _MODEL = "toolmend", "toolmend_verdict", "toolmend_rules", "toolmend_model"
 
@@ -24,6 +24,11 @@ logger = logging.getLogger(__name__)
 
 def has(flow: http.HTTPFlow) -> bool:
     return _RECORD in flow.metadata
+
+
+def has_our_comment(flow: http.HTTPFlow) -> bool:
+    """The comment starts with the verdict, because mitmweb's column shows only a few words."""
+    return re.split(r":| \(", flow.comment)[0] in Verdict
 
 
 def model_of(flow: http.HTTPFlow) -> str:
@@ -87,10 +92,10 @@ def labels_of(flow: http.HTTPFlow) -> tuple[Verdict, list[str]] | None:
 
 def _label(flow: http.HTTPFlow, verdict: Verdict, headline: str, rules: list[Rule]) -> None:
     """A marker or comment of the user's own stays."""
-    flow.metadata[_VERDICT], flow.metadata[_RULES] = verdict.value, " ".join(map(str, rules))
-    blamed = [str(rule) for rule in rules if rule.value.party is not Party.NOBODY]
-    comment = COMMENT_PREFIX + ": ".join(filter(None, (headline, ", ".join(blamed))))
-    if not flow.comment or flow.comment.startswith(COMMENT_PREFIX):
+    flow.metadata[_VERDICT], flow.metadata[_RULES] = verdict.value, " ".join(map(str, by_urgency(rules)))
+    blamed = [str(rule) for rule in by_urgency(rules) if rule.value.party is not Party.NOBODY]
+    comment = ": ".join(filter(None, (headline, ", ".join(blamed))))
+    if not flow.comment or has_our_comment(flow):
         flow.comment = comment if blamed or verdict is not Verdict.CLEAN else ""
     if flow.marked in MARKERS.values():
         flow.marked = MARKERS[verdict]

@@ -42,9 +42,9 @@ class Tally:
             ]
             verdicts[labels[0]] += 1
             rules.update(labels[1])
-            if flow.comment.startswith(saved.COMMENT_PREFIX):
+            if saved.has_our_comment(flow):
                 level = logging.INFO if labels[0] in (Verdict.CLEAN, Verdict.REPAIRED) else logging.WARNING
-                logger.log(level, "%s [%s]", printable(flow.comment), source)
+                logger.log(level, "toolmend: %s [%s]", printable(flow.comment), source)
 
     def _lines(self) -> list[str]:
         lines = ["toolmend tally, in flows:"]

@@ -1,20 +1,14 @@
-"""The content views, and what keeps them and the flow list current in mitmweb and the console."""
+"""The content views, and mitmweb's comment column."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
+from abc import abstractmethod
 
 from mitmproxy import contentviews, ctx, http
-from mitmproxy.utils import asyncio_utils
 
 from ..report import text
 from ..report.record import FormatError
-from ..report.report import build
-from ..report.verdict import Verdict
 from . import saved, web
 from .repair import Repair
-from .reports import refresh, relabel, report_of
-
-_REFRESH_SECONDS = 0.5
+from .reports import report_of
 
 
 class _View(contentviews.Contentview):
@@ -31,8 +25,8 @@ class _View(contentviews.Contentview):
     def render_priority(self, data: bytes, metadata: contentviews.Metadata) -> float:
         return 0
 
-    def _show(self, flow: http.HTTPFlow) -> str | None:
-        raise NotImplementedError
+    @abstractmethod
+    def _show(self, flow: http.HTTPFlow) -> str | None: ...
 
 
 class DiffView(_View):
@@ -70,45 +64,12 @@ class Views:
 
     def __init__(self, repair: Repair) -> None:
         self._repair = repair
-        self._follower: asyncio.Task[None] | None = None
-        self._auditor = ThreadPoolExecutor(1, "toolmend-audit")
 
     def load(self, loader: object) -> None:
         for view in (DiffView, UpstreamView, ReplyView):
-            if view.name.lower() not in contentviews.registry:
+            if view.name not in contentviews.registry:
                 contentviews.add(view(self._repair))
 
     def running(self) -> None:
         if "web_columns" in ctx.options and "comment" not in ctx.options.web_columns:
             ctx.options.web_columns = [*ctx.options.web_columns, "comment"]
-        if ctx.master.addons.get("view") is not None and not self._follower:
-            self._follower = asyncio_utils.create_task(self._follow(), name="toolmend views", keep_ref=True)
-
-    def response(self, flow: http.HTTPFlow) -> None:
-        """Where someone may be watching, check a repair against its bytes, away from the event loop."""
-        labels = saved.labels_of(flow) if self._follower and flow.live else None
-        if labels and labels[0] is not Verdict.CLEAN:
-            asyncio_utils.create_task(self._audit(flow), name="toolmend audit", keep_ref=True)
-
-    async def _audit(self, flow: http.HTTPFlow) -> None:
-        while self._repair.active:  # The thread would compete with streams for the interpreter.
-            await asyncio.sleep(_REFRESH_SECONDS)
-        if record := saved.load(flow):
-            report = await asyncio.get_running_loop().run_in_executor(self._auditor, build, record)
-            if saved.has(flow):  # It may be being replayed by now.
-                relabel(flow, report)
-
-    async def _follow(self) -> None:
-        """An open view is fetched again only when the body changes, so a running flow shows its latest bytes."""
-        while True:
-            await asyncio.sleep(_REFRESH_SECONDS)
-            refresh([flow for flow in list(self._repair.active) if self._show_progress(flow)])
-
-    def _show_progress(self, flow: http.HTTPFlow) -> bool:
-        exchange = self._repair.active[flow]
-        if not (flow.response and callable(flow.response.stream)) or flow.response.raw_content == (
-            tail := exchange.tail()
-        ):
-            return False
-        flow.response.raw_content = tail
-        return True

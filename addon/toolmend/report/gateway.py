@@ -56,11 +56,15 @@ def blame(record: Record) -> Blame:
     # A provider's cut or failure reaches the client under whichever name fits what the gateway made of it.
     failed = any(rule in _FAILURES for rule in theirs)
     provider = [rule for rule in ours if rule in theirs or (failed and rule in _FAILURES)]
+    if failed:
+        damage = [] if _FAILURES.intersection(ours) else ["The gateway passed a cut or failed reply off as finished."]
+    else:
+        damage = [] if record.unfinished else _damage(inner.client_reply, record.client_reply)
     return Blame(
         provider,
         [rule for rule in ours if rule not in provider],
         [rule for rule in theirs if rule not in ours and not (rule in _FAILURES and provider)],
-        [] if failed or record.unfinished else _damage(inner.client_reply, record.client_reply),
+        damage,
     )
 
 

@@ -4,16 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..protocols.model import Reply
-from ..rules import Alters, Grade, Party, Rule
+from ..rules import Alters, Rule
 from .audit import audit
 from .diff import Alignment, Change, Fold, fold, payload
 from .gateway import Blame, blame
 from .record import Record
-from .verdict import Verdict, verdict_of
+from .verdict import Verdict, by_urgency, verdict_of
 
 _SHOWN_HOLDS = 3
 _NOTICEABLE = 0.001
-_PARTY_ORDER = (Party.PROXY, Party.UPSTREAM, Party.CLIENT, Party.NOBODY)
 
 
 @dataclass(frozen=True)
@@ -84,19 +83,14 @@ def build(record: Record) -> Report:
 
 def _count_rules(record: Record, gateway: Blame | None) -> list[RuleCount]:
     counts = []
-    for rule in record.rules:
+    for rule in by_urgency(record.rules):
         findings = [finding for finding in record.findings if finding.rule is rule]
         events = {number for finding in findings for number in finding.events}
         source = (gateway and gateway.source_of(rule)) or rule.value.party.value
         counts.append(
             RuleCount(rule, len(events) or 1, source, [finding.detail for finding in findings if finding.detail])
         )
-    return sorted(counts, key=lambda count: _urgency(count.rule))
-
-
-def _urgency(rule: Rule) -> tuple[int, bool, bool]:
-    entry = rule.value
-    return (_PARTY_ORDER.index(entry.party), entry.grade is not Grade.REPORT_ONLY, entry.grade is Grade.LOSSLESS)
+    return counts
 
 
 def _caveats(record: Record, gateway: Blame | None) -> Iterator[str]:

@@ -34,18 +34,20 @@ COLOUR = Style("\x1b[31m- {}\x1b[0m", "\x1b[32m+ {}\x1b[0m", "  {}", "\x1b[1m{}\
 
 def render(report: Report, style: Style = PLAIN, link: str = "") -> str:
     lines = [style.strong.format(f"toolmend: {report.headline}"), *wrap(report.verdict.meaning)]
+    if report.rules:
+        lines += wrap(", ".join(str(count.rule) for count in report.rules), "Found: ", "  ")
     for sentence in (*report.problems, *report.caveats):
         lines += wrap(printable(sentence), "! ", "  ")
     for fact in (wording.subject(report), " · ".join(wording.timing(report))):
         lines += map(style.faint.format, wrap(fact))
     if link:
         lines.append(f"Side by side: {link}")
-    if report.rules:
-        lines += [*_heading("Rules", style), *_rule_lines(report, style)]
     changed = any(isinstance(entry, Change) for entry in report.changes)
     lines += [*_heading("Reply: - upstream, + client" if changed else "Reply", style), *reply_lines(report, style)]
     if changed or report.verdict is not Verdict.CLEAN:
         lines += [*_heading("Events", style), *event_lines(report, style)]
+    if report.rules:
+        lines += [*_heading("Rules", style), *_rule_lines(report, style)]
     return "\n".join(lines) + "\n"
 
 

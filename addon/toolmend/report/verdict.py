@@ -23,6 +23,16 @@ _MEANINGS = {
     Verdict.NOT_REPAIRED: "A fault came from the upstream, and could not safely be repaired or was only observed.",
     Verdict.PROXY: "toolmend itself went wrong. Please report this, with the saved flow.",
 }
+_PARTIES = (Party.PROXY, Party.UPSTREAM, Party.CLIENT, Party.NOBODY)
+_GRADES = (Grade.REPORT_ONLY, Grade.INTERPRETED, Grade.LOSSLESS)
+_POSITIONS = {rule: position for position, rule in enumerate(Rule)}
+
+
+def by_urgency(rules: Collection[Rule]) -> list[Rule]:
+    """The catalogue runs from framing to meaning, so among equals the later rule comes first."""
+    return sorted(
+        rules, key=lambda rule: (_PARTIES.index(rule.value.party), _GRADES.index(rule.value.grade), -_POSITIONS[rule])
+    )
 
 
 def faults(rules: Collection[Rule]) -> list[Rule]:
