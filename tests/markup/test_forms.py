@@ -12,6 +12,7 @@ LS_5 = ("run", {"command": "ls", "timeout": 5})
 TIME = ("get_time", {})
 JSON = '{"name": "run", "arguments": {"command": "ls"}}'
 VALUE = "<arg_value>ls</arg_value>"
+PAIR = f"<tool_call>run<arg_key>command</arg_key>{VALUE}"
 PATCH = "*** Begin Patch\n+</function> stays\n*** End Patch"
 
 SLOPPY = {
@@ -42,10 +43,37 @@ SLOPPY = {
         "<tool_call>run<arg_key>command</arg_key><arg_value>ls<arg_key>timeout</arg_key><arg_value>5</tool_call>",
         [LS_5],
     ),
-    "no closer, every key": (
-        f"<tool_call>run<arg_key>timeout</arg_key><arg_value>5</arg_value><arg_key>command</arg_key>{VALUE}",
-        [LS_5],
+    "no closer": (PAIR, [LS]),
+    "half a closer": (f"{PAIR}\n</tool_", [LS]),
+    "no closer before the next call": (f"{PAIR}\n{PAIR}</tool_call>", [LS, LS]),
+    "no key closer": (f"<tool_call>run<arg_key>command{VALUE}</tool_call>", [LS]),
+    "value closer with no value": ("<tool_call>get_time</arg_value></tool_call>", [TIME]),
+    "value closer for function closer": (
+        "<function=run>\n<parameter=command>\nls\n</parameter>\n</parameter>\n</tool_call>",
+        [LS],
     ),
+    "padding round a borrowed key": ('<function=run>\n<parameter name="command">\nls\n</parameter></function>', [LS]),
+    "self-closing parameter": (
+        '<invoke name="write_file"><parameter name="content"/>\n<parameter name="path">a</parameter></invoke>',
+        [("write_file", {"content": "", "path": "a"})],
+    ),
+    "wrapper with no bracket": ('<｜DSML｜function_calls\n<｜DSML｜invoke name="get_time"/>', [TIME]),
+    "spaces lost": ('<functionname="run"><paramĠname="command">ls</param></function>', [LS]),
+    "separator after a call": ('<steptml:invoke name="get_time"/><｜tool_call_end｜><｜tool_sep｜>' * 2, [TIME, TIME]),
+    "commas in an array": (f"<|tool_call|>[{JSON} {JSON},]<|/tool_call|>", [LS, LS]),
+    "empty arguments": ("<|tool_call_begin|>get_time:2<|tool_call_argument_begin|><|tool_call_end|>", [TIME]),
+    "numbered name, no opener": ('functions.run:4<|tool_call_argument_begin|>{"command": "ls"}', [LS]),
+    "channel token lost": ('commentary to=functions.run json<|message|>{"command":"ls"}', [LS]),
+    "notation's word lost": ('<|tool_call>run{command:<|"|>ls<|"|>}<tool_call|>', [LS]),
+    "notation's word and opener lost": ('run{command:<|"|>ls<|"|>}', [LS]),
+    "colon before the notation": ("<|tool_call>:call:get_time{}", [TIME]),
+    "stripped word, then optional": ("call:run{command:ls,timeout:5}", [LS_5]),
+    "stripped, with a comma": (
+        "call:run{timeout:5,command:cut -f 1,2}",
+        [("run", {"timeout": 5, "command": "cut -f 1,2"})],
+    ),
+    "bare, with a quoted number": (JSON.replace("}}", ', "timeout": "5"}}'), [("run", LS[1] | {"timeout": "5"})]),
+    "bare, with a further key": (JSON.replace("}}", ', "why": "look"}}'), [("run", LS[1] | {"why": "look"})]),
     "doubled key tags": (
         f"<tool_call>run<arg_key><arg_key>command</arg_key></arg_key>{VALUE}</tool_call>",
         [LS],
@@ -191,6 +219,7 @@ def test_ids_worth_keeping(text, call_id):
     assert [call.id for call in recover(text).found] == [call_id]
 
 
+MESSAGE = "<|start|>assistant to=get_time<|message|>{}"
 ANALYSIS = "<|channel|>analysis<|message|>Hmm.<|end|><|start|>assistant"
 
 
@@ -204,6 +233,7 @@ ANALYSIS = "<|channel|>analysis<|message|>Hmm.<|end|><|start|>assistant"
         (" to=self<|message|>Hmm.<|eom|><|start|>assistant to=user<|message|>Hi.<|eot|>", "Hi.", "Hmm.", []),
         ("<|content_thinking|>Hmm.<|end_message|><|message_model|><|content_text|>Hi.", "Hi.", "Hmm.", []),
         ("<|open|>response<|sep|>Hi.<|close|>response<|sep|><|close|>message<|sep|>", "Hi.", "", []),
+        (f"So.{MESSAGE}<|eom|><|start|>assistant to=self<|message|>Hmm.", "So.", "Hmm.", [TIME]),
         ("analysisHmm.assistantfinalHi.", "Hi.", "Hmm.", []),
         ('analysisHmm.assistantcommentary to=functions.run json{"command":"ls"}', "", "Hmm.", [LS]),
         ("analysisResult = 1", "analysisResult = 1", "", []),
@@ -218,6 +248,17 @@ ANALYSIS = "<|channel|>analysis<|message|>Hmm.<|end|><|start|>assistant"
 def test_framing(text, shown, moved, calls):
     result = recover(text)
     assert (result.text, result.moved, result.calls) == (shown, moved, calls)
+
+
+def test_a_header_inside_an_answer_is_text():
+    result = recover(f"<|channel|>final<|message|>It writes {MESSAGE}", second_pass=False)
+    assert (result.text, result.calls) == (f"It writes {MESSAGE}", [])
+
+
+def test_a_message_after_a_refused_call_is_still_read():
+    refused = "<|channel|>commentary to=functions.walk<|message|>{}<|call|>"
+    result = recover(refused + MESSAGE)
+    assert (result.text, result.calls) == (refused, [TIME])
 
 
 def test_framing_can_be_turned_off():

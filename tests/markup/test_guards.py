@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.markup.replies import OFFER, recover
+from tests.markup.replies import OFFER, recover, tool
 
 LS = ("run", {"command": "ls"})
 JSON = '{"name": "run", "arguments": {"command": "ls"}}'
@@ -50,7 +50,11 @@ REFUSED = {
         f"{OPEN}rm -r w\n{XML}",
         f"{CALL}\n{OPEN}rm",
         CALL[:-16],
-        "<tool_call>run<arg_key>command</arg_key><arg_value>ls</arg_value>",
+        '<|open|>call tool="run"<|sep|><|open|>argument key="command"<|sep|>lsargument<|sep|><|close|>call<|sep|>',
+        "<tool_call>run<arg_key>command</arg_key><arg_value>echo <arg_key>a</arg_key><arg_value>b</arg_value>",
+        "<tool_call>write_file<arg_key>path</arg_key><arg_value>a</arg_value>",
+        "<tool_call>write_file<arg_key>path</arg_key><arg_value>a</arg_value></tool_",
+        "<tool_call>run<arg_key>command</arg_key><arg_value>ls</arg_value><arg_k",
     ],
     "ambiguous": [
         XML.replace("ls", "a\n</parameter>\n</function>\nb"),
@@ -60,6 +64,8 @@ REFUSED = {
         '<tool_call>{"name": "run", "command": "ls"}</tool_call>',
         '<tools>{"name": "run", "description": "Runs.", "parameters": {"type": "object"}}</tools>',
         "call:run{command:echo a,timeout:5}",
+        "call:run{command:a,b:c}",
+        "<tool_call>run<arg_key>command</arg_key><arg_key>timeout</arg_key><arg_value>5</arg_value></tool_call>",
         "<|tool_call>call:run{command:echo a, b}<tool_call|>",
     ],
     "lookalike": [
@@ -67,6 +73,9 @@ REFUSED = {
         JSON.replace("}}", '}, "note": 1}'),
         JSON.replace('"ls"', "5"),
         '{"name": "get_time", "parameters": {"type": "object", "properties": {}}}',
+        '<tools>{"name": "run", "parameters": {"type": "object", "properties": {}}}</tools>',
+        JSON.replace("}}", ', "timeout": "soon"}}'),
+        "run{command:ls} lists them.",
         "[get_time()] returns the time.",
         "It writes: call:run{command:ls}",
     ],
@@ -143,6 +152,13 @@ def test_no_call_in_a_reply_that_was_cut():
         assert (result.text, result.calls, result.refused) == (content, [], ["markup-cut-short"])
 
 
+def test_bare_data_that_shares_no_key_with_the_tool_stays():
+    result = recover(
+        '{"name": "find", "arguments": {"age": 36}}', offer=replace(OFFER, tools=[tool("find", q="string")])
+    )
+    assert (result.calls, result.refused) == ([], ["markup-lookalike"])
+
+
 def test_markerless_recovery_has_its_own_switch():
     assert recover(JSON).edit_rules == {"markup-markerless"}
     assert recover(JSON, disabled=["markup-markerless"]).text == JSON
@@ -169,6 +185,8 @@ def test_markerless_recovery_has_its_own_switch():
         ("", f"[THINK]```\n[/THINK]{JSON}", "[THINK]```\n[/THINK]", [LS]),
         ("", f"{DRAFT} No.</think>{CALL}", f"{DRAFT} No.</think>", [LS]),
         ("", f"{CALL}</think>Hi.", f"{CALL}</think>Hi.", []),
+        ("", f"<thought>{CALL}</thought>Hi.", f"<thought>{CALL}</thought>Hi.", []),
+        ("", f"{CALL} No.<|END_THINKING|>Hi.", f"{CALL} No.<|END_THINKING|>Hi.", []),
         ("", f"A <think> tag. {CALL}", "A <think> tag. ", [LS]),
     ],
 )
@@ -187,12 +205,34 @@ def test_faults_in_reasoning_are_reported_only_if_they_explain_the_reply():
 
 @pytest.mark.parametrize(
     "leftover",
-    [XML, "</tool_call>", "</parameter>\n</function>\n</tool_call>\n", "<｜DSML｜function_calls", OPEN[:-14]],
+    [
+        XML,
+        "</tool_call>",
+        "</_call>",
+        "</parameter>\n</function>\n</tool_call>\n",
+        "<｜DSML｜function_calls",
+        OPEN[:-14],
+    ],
 )
 def test_leftovers_beside_a_native_call_are_removed(leftover):
     result = recover(f"On it.\n{leftover}", native=[("run", {"command": "ls"})])
     assert (result.text, result.calls, result.refused) == ("On it.\n", [], [])
     assert recover(leftover, native=[LS], disabled=["markup-beside-native-call"]).text == leftover
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("</tool_call>On it.", "On it."),
+        ("One.\n</function>\n</tool_call>\nTwo.", "One.\n\nTwo."),
+        ("It ends with </tool_call> there.", None),
+        ("<function>\n</function>\nis XML.", None),
+        ("Write <tool_call>...</tool_call> there.", None),
+    ],
+)
+def test_stray_closers_in_mid_text_go_only_beside_a_call(text, shown):
+    assert recover(text, native=[LS]).text == (shown or text)
+    assert recover(text).text == text
 
 
 @pytest.mark.parametrize("arguments", [{"command": "pwd"}, None])

@@ -29,7 +29,7 @@ class Block:
     refusal: Refusal | None = None
     raw_values: bool = False
     cut: bool = False  # The text ends inside it.
-    leftover: bool = False  # It ends the text, and holds markers but no arguments.
+    leftover: bool = False  # It holds markers but no arguments, and is no part of a sentence.
     held: bool = True  # False if its text has flowed on, and so cannot be removed.
     analysis: tuple[int, int] | None = None  # The part of it that is reasoning.
 
@@ -134,9 +134,10 @@ def _check_markerless(attempt: Attempt) -> None:
 
 
 def _fits(call: FoundCall) -> bool:
-    """Undeclared keys count against it, or a tool's own definition would pass for a call."""
-    schema = call.tool.schema
-    return call.tool.freeform or (call.arguments.keys() <= schema.keys and schema.fits(call.arguments))
+    """An open schema admits any keys, but data that shares none with the tool is no call to it."""
+    schema, arguments = call.tool.schema, call.arguments
+    is_foreign = bool(arguments and schema.keys) and schema.keys.isdisjoint(arguments)
+    return call.tool.freeform or (not is_foreign and schema.fits(schema.retype(arguments)))
 
 
 def _refuse_as_part_of_reply(attempt: Attempt) -> None:

@@ -87,6 +87,7 @@ WRAPPERS = (
     _element("(?:dots_)?function_call"),  # dots, Granite 20B
     _element("TOOLCALL"),  # Nemotron Nano
     Wrapper(f"<{_PREFIXES[0]}(?:calls|tool)>", f"</{_PREFIXES[0]}(?:calls|tool)>"),  # DeepSeek V4.1
+    Wrapper(f"<{_PREFIXES[0]}(?:tool_|function_)?calls(?=[\n<])"),  # With its last character lost
     Wrapper("<tools>", ordinary=True),  # Qwen2.5-Coder
     Wrapper(f"{ELEMENT_PREFIX}<tool_call>", f"{ELEMENT_PREFIX}</(?:tool_call|invoke)>"),  # MiniMax M3
     Wrapper(_token("tool_calls_begin"), _token("tool_calls_end")),  # DeepSeek V3, Step-3
@@ -98,7 +99,8 @@ WRAPPERS = (
     Wrapper(r"\[TOOL_CALLS\]", bare_name=True),  # Mistral
     Wrapper(_plamo("begin_tool_requests?"), _plamo("end_tool_(?:requests?|arguments)")),  # PLaMo 3
     Wrapper(_plamo("begin_tool_name"), bare_name=True),
-    Wrapper(r"<\|tool_call\|?>", r"<tool_call\|>"),  # Gemma 4, Granite 3.0
+    Wrapper(r"<\|tool_call>:"),  # With a stray colon
+    Wrapper(r"<\|tool_call\|?>", r"<(?:\|/)?tool_call\|>", bare_name=True),  # Gemma 4, Granite 3.0
     Wrapper("<start_function_call>", "<end_function_call>"),  # FunctionGemma
     Wrapper(_token("tool_call_start"), bare_name=True),  # LFM2
     Wrapper(_token("python_start"), _token("python_end"), bare_name=True),  # Llama 4
@@ -128,29 +130,29 @@ class Tags:
     wrapped: bool = False  # The header is a wrapper and a name, which other grammars also begin with.
     padded: bool = False  # A newline on each side of a value is markup.
     xml_values: bool = False  # A value is CDATA, or has entities.
-    open_ended: bool = False  # The call's closer is a stop token, which servers leave out.
-    loses_closer: bool = False  # Models leave it out. Only a call with every declared key is surely whole.
+    open_ended: bool = False  # The call's closer is often missing: a stop token, or one that models forget.
 
 
 _KEY, _KEY_END = _tag("(?:arg|param)_key"), _end_tag("(?:arg|param)_key")
 _TYPE = rf"(?:{SPACE}{_tag('arg_type')}(?P<type>[^<]{{0,64}}){_end_tag('arg_type')})?"
-# The key's closer may be doubled, and the value's opener may be lost.
-_AFTER_KEY = (
-    f"{_KEY_END}(?:{_KEY_END})?{_TYPE}{SPACE}{_tag('(?:arg|param)_value')}",
-    rf"{_KEY_END}\n?",
-)
+# The key's closer may be doubled. Either it or the value's opener may be lost.
+_VALUE = f"{_TYPE}{SPACE}{_tag('(?:arg|param)_value')}"
+_NO_VALUE = rf"(?P<unopened>{_KEY_END})\n?"
 
 KEY_VALUE_PAIRS = Tags(  # GLM, Ling, Laguna, Spark, Hunyuan, IQuest, K2 Horizon, Xing
     Rule.MARKUP_ARG_KEY_VALUE,
     header=f"{_tag(_CALL)}(?P<name>{NAME})",
-    keys=[rf"{_KEY}(?:{_KEY})?(?P<key>[^<]{{1,128}}){rest}" for rest in _AFTER_KEY],
+    keys=[rf"{_KEY}(?:{_KEY})?(?P<key>[^<]{{1,128}}){end}" for end in (f"(?:{_KEY_END}){{0,2}}{_VALUE}", _NO_VALUE)],
     value_end=_end_tag("(?:arg|param)_value"),
     call_end=_end_tag(_CALL),
     wrapped=True,
-    loses_closer=True,
+    open_ended=True,
 )
-KEYS_WITHOUT_OPENER = [rf"(?:<tool_call>)?(?P<key>[\w.-]{{0,64}}+){rest}" for rest in _AFTER_KEY]
+KEYS_WITHOUT_OPENER = [
+    rf"(?:<tool_call>)?(?P<key>[\w.-]{{0,64}}+){end}" for end in (f"(?:{_KEY_END}){{1,2}}{_VALUE}", _NO_VALUE)
+]
 NAME_END = _tag("tool_sep")
+DAMAGED_VALUE_END = "<|sep|>"  # Plain text. What is left of Kimi K3's closer when a server drops some of its tokens.
 
 TAGS = (
     Tags(  # Qwen3-Coder and later, Nemotron 3, Granite 4.2, Step-3.5, MiMo, Seed-OSS, ZAYA
@@ -175,10 +177,10 @@ TAGS = (
         value_end=_delimited("close", "argument"),
         call_end=_delimited("close", "call"),
     ),
-    Tags(  # MiniCPM5
+    Tags(  # MiniCPM5. Some servers lose its spaces, or leave them as the tokenizer spells them.
         Rule.MARKUP_INVOKE_XML,
-        header=f"<function {_ATTRIBUTES}>",
-        keys=[f"<param {_ATTRIBUTES}>"],
+        header=f"<function[ Ġ]?{_ATTRIBUTES}>",
+        keys=[f"<param[ Ġ]?{_ATTRIBUTES}>"],
         value_end="</param>",
         call_end="</function>",
         xml_values=True,
@@ -224,7 +226,7 @@ MESSAGE_HEADERS = (
     r"<\|message_model\|><\|content_(?:text|thinking)\|>",
 )
 # The prompt has already written the beginning of the first header.
-FIRST_MESSAGE_HEADERS = (f"to={NAME}{_ROUTE}", r"<\|content_(?:text|thinking)\|>")
+FIRST_MESSAGE_HEADERS = (f"(?:commentary |analysis )?to={NAME}{_ROUTE}", r"<\|content_(?:text|thinking)\|>")
 MESSAGE_ENDS = (r"<\|(?:end|call|return|eom|eot|end_message|content_model_end_sampling)\|>",)
 REASONING_ROUTES = r"<\|channel\|> ?analysis|to=self\b|<\|content_thinking\|>"
 RESPONSE_OPENER = _delimited("open", "response")  # Kimi K3
@@ -237,20 +239,24 @@ _STRIPPED_ROUTE = rf"to=functions\.(?P<name>{NAME})(?: ?(?:commentary|analysis|j
 STRIPPED_HEADER = f"assistant(?:commentary|analysis)? ?{_STRIPPED_ROUTE}"
 FIRST_STRIPPED_HEADER = f"(?:commentary |analysis )?{_STRIPPED_ROUTE}"
 
-_THINK = r"(?:seed:|mm:|ifm\|)?think(?:_fast|_faster)?" + _SUFFIX
-THINK_OPENERS = (f"<{_THINK}>", r"\[THINK\]", r"<\|channel>thought", _delimited("open", "think"))
-THINK_CLOSERS = (f"</{_THINK}>", r"\[/THINK\]", r"<channel\|>", _delimited("close", "think"))
-
-CLOSERS = (
-    *(wrapper.closer for wrapper in WRAPPERS if wrapper.closer),
-    *dict.fromkeys(tags.call_end for tags in TAGS if not tags.wrapped),
+_THINK = r"(?:seed:|mm:|ifm\|)?(?:think(?:ing|_fast|_faster)?|thought)" + _SUFFIX
+THINK_OPENERS = (
+    f"<{_THINK}>",
+    r"\[THINK\]",
+    r"<\|channel>thought",
+    _delimited("open", "think"),
+    _token("START_THINKING"),
 )
+THINK_CLOSERS = (f"</{_THINK}>", r"\[/THINK\]", r"<channel\|>", _delimited("close", "think"), _token("END_THINKING"))
+
+WRAPPER_CLOSERS = (*(wrapper.closer for wrapper in WRAPPERS if wrapper.closer), "</_call>")
+CLOSERS = (*WRAPPER_CLOSERS, *dict.fromkeys(tags.call_end for tags in TAGS if not tags.wrapped))
 TAG_OPENER = _tag(_CALL)
 TAG_CLOSERS = tuple(closer for closer in CLOSERS if closer.startswith("</"))
 # These belong to a call that they follow, and mean nothing elsewhere.
 TRAILERS = (
     r"<\|(?:end|call|eom|eot|eom_id|eot_id|im_end|end_message|content_model_end_sampling|plamo:tag)\|>",
-    _token("end_of_sentence"),
+    _token("(?:end_of_sentence|tool_sep)"),
     rf"<\|message_sep\|>(?={SPACE}[^f<])",
     r"<(?:\|tool_response|turn\||start_function_response|/s|/tools)>",
     rf"\}}{SPACE}</tool_call>",  # One brace too many.

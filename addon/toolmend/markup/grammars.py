@@ -47,6 +47,8 @@ _KEY_WITHOUT_OPENER = Markers((KEY_VALUE_PAIRS, dialects.KEYS_WITHOUT_OPENER))
 _ARGUMENTS = marker(r"\{", "```", *dialects.ARGUMENT_LEADS)
 _NAMED_OPENER = marker(dialects.OPENER_AFTER_NAME)
 _GLUED_ARGUMENTS = marker(r" ?\{", dialects.OPENER_AFTER_NAME, *dialects.ARGUMENT_LEADS)
+_NOTATION = marker(r"\{[\w-]{1,128}+:")
+_NUMBER = marker(rf":\d{{1,9}}+(?={SPACE}<\|)")
 _CHARACTER = marker(r"[\s\S]")
 _RECIPIENT = re.compile(rf"to=({NAME})")
 _NOT_TOOLS = ("self", "user", "assistant", "all")
@@ -110,13 +112,23 @@ def read_markerless(attempt: Attempt) -> Reading[None]:
 def _read_name_and_json(attempt: Attempt) -> Reading[None]:
     tape = attempt.tape
     name = yield from _read_start_of_name(attempt)
-    if not attempt.offer.find(name) or not (yield from tape.peek(_GLUED_ARGUMENTS)):
+    if not (attempt.offer.find(name) or attempt.offer.find(name.removeprefix("functions."))):
         raise NotACallError
+    if number := (yield from tape.peek(_NUMBER)):
+        name, tape.position = name + number.text, number.end
+    else:
+        required((yield from tape.peek(_GLUED_ARGUMENTS)))
     if (yield from tape.take(_NAMED_OPENER)):
         attempt.marked = True
         yield from json_calls.read_calls(attempt)
     else:
-        yield from json_calls.read_after_name(attempt, name)
+        yield from _read_arguments(attempt, name)
+
+
+def _read_arguments(attempt: Attempt, name: str) -> Reading[None]:
+    """A key with no quotes shows the object notation, which has lost its `call:`."""
+    is_notation = yield from attempt.tape.peek(_NOTATION)
+    yield from (literals.read_notation if is_notation else json_calls.read_after_name)(attempt, name)
 
 
 def read_stripped_message(attempt: Attempt, header: Token[Any]) -> Reading[None]:
@@ -129,7 +141,7 @@ def read_stripped_message(attempt: Attempt, header: Token[Any]) -> Reading[None]
 def _read_start_of_name(attempt: Attempt) -> Reading[str]:
     """Read for as long as the text could be an offered name, which for most replies is no time at all."""
     name = ""
-    candidates = list(attempt.offer.names)
+    candidates = [*attempt.offer.names, *(f"functions.{offered}" for offered in attempt.offer.names)]
     while character := (yield from attempt.tape.peek(_CHARACTER)):
         longer = name + character.text
         if not (candidates := [candidate for candidate in candidates if candidate.startswith(longer)]):
@@ -146,7 +158,7 @@ def _read_after_name(attempt: Attempt, name: Token[_Body]) -> Reading[None]:
         key = replace(key, groups=key.groups | {"key": key_name})
         yield from tags.read_body(attempt, attempt.tool(tool_name), rule, key)
     elif (yield from tape.peek(_ARGUMENTS)):
-        yield from json_calls.read_after_name(attempt, name.text)
+        yield from _read_arguments(attempt, name.text)
     elif separated or (yield from tape.peek(tags.KEYS)) or _is_meant_as_name(attempt, name):
         yield from tags.read_body(attempt, attempt.tool(name.text), rule)
     else:

@@ -17,6 +17,7 @@ _ARGUMENT_KEYS = ("arguments", "parameters", "args")
 _KNOWN_KEYS = {*_NAME_KEYS, *_ARGUMENT_KEYS, "type", "id", "index", "tool_call_id"}
 _MARKERLESS_KEYS = {"name", "arguments", "parameters", "type", "id"}
 
+CLOSER = marker(*dialects.CLOSERS, *(tags.call_end for tags in dialects.TAGS if tags.open_ended))
 OBJECT = marker(r"\{")
 FENCE = marker(r"```(?:json)?(?=[\s{\[])")
 COMMA = marker(",")
@@ -37,10 +38,11 @@ def read_calls(attempt: Attempt) -> Reading[None]:
     tape = attempt.tape
     fenced = yield from tape.take(FENCE)
     if (yield from tape.take(_ARRAY)):
-        yield from _call_object(attempt)
-        while not (yield from tape.take(_ARRAY_END)):
-            yield from attempt.expect(COMMA)
+        while True:
             yield from _call_object(attempt)
+            yield from tape.take(COMMA)
+            if (yield from tape.take(_ARRAY_END)):
+                break
         attempt.end = tape.position
     else:
         yield from _call_object(attempt)
@@ -60,7 +62,8 @@ def read_after_name(attempt: Attempt, header: str) -> Reading[None]:
         call_id = lead["id"] or call_id
         attempt.marked = attempt.begun = True
     fenced = yield from tape.take(FENCE)
-    arguments = yield from read_arguments(attempt)
+    is_empty = attempt.marked and not tool.schema.required and (yield from tape.take(CLOSER))
+    arguments = {} if is_empty else (yield from read_arguments(attempt))
     attempt.add(tool, arguments, Rule.MARKUP_HEADER_JSON, call_id)
     if fenced and (yield from tape.take(_FENCE_END)):
         attempt.end = tape.position
@@ -125,7 +128,15 @@ def _add_call(attempt: Attempt, members: Json) -> None:
     if strays := sorted(members.keys() - _KNOWN_KEYS):
         attempt.refuse(Rule.MARKUP_AMBIGUOUS, f"The key {excerpt(strays[0])} stands outside the arguments.")
     arguments = _as_arguments(tool, given[0] if given else None)
+    if ("parameters" in members or not attempt.marked) and _is_schema(tool, arguments):
+        attempt.refuse(Rule.MARKUP_LOOKALIKE, f"The JSON defines {excerpt(tool.name)}, and does not call it.")
     attempt.add(tool, arguments, Rule.MARKUP_TAGGED_JSON, as_text(members.get("id")))
+
+
+def _is_schema(tool: Tool, arguments: Json) -> bool:
+    """A tool's definition has a name and `parameters` too."""
+    undeclared = {key: value for key, value in arguments.items() if key not in tool.schema.keys}
+    return undeclared.get("type") == "object" or isinstance(undeclared.get("properties"), dict)
 
 
 def _as_arguments(tool: Tool, value: Any) -> Json:

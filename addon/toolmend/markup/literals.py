@@ -10,10 +10,10 @@ from .. import jsontext
 from ..jsontext import Json
 from ..rules import Rule
 from ..schema import Schema
-from . import json_calls, tags
+from . import json_calls
 from .attempt import Attempt, NotACallError, check_depth, excerpt, required
 from .dialects import NAME, SPACE, STRING_DELIMITERS
-from .json_calls import COMMA
+from .json_calls import CLOSER, COMMA
 from .markers import marker
 from .tape import Reading
 
@@ -26,6 +26,8 @@ _BARE_KEY = marker(r"""[^\s:=,{}\[\]()<>"'][^\n:=,{}\[\]()<>"']{0,127}+(?=[:=])"
 _KEY_END = marker("[:=]")
 _WORD_END = marker(r"[^\w.+-]")
 _BARE_TEXT_END = {"{": marker("[,{}]"), "[": marker(r"[,{}\[\]]"), "(": marker(r"[,{}()]")}
+# Where the schema says that it is a string, a comma ends it only if a key or the closing brace may follow.
+_STRIPPED_STRING_END = marker("[{}]", rf",(?=(?:{SPACE}\}}|[^,:={{}}]{{1,160}}+[:=]))")
 _LIST = marker(r"\[")
 _FUNCTION = marker(rf"(?P<name>{NAME})\(")
 _ANOTHER_FUNCTION = marker(rf"[,;]?{SPACE}(?P<name>{NAME})\(")
@@ -46,7 +48,7 @@ def read_notation(attempt: Attempt, name: str) -> Reading[None]:
     if parenthesised:
         yield from attempt.expect(_CLOSERS["("])
     attempt.add(tool, arguments, Rule.MARKUP_OBJECT_NOTATION)
-    if not attempt.marked and (yield from tape.peek(tags.CLOSER)):
+    if not attempt.marked and (yield from tape.peek(CLOSER)):
         attempt.marked = True  # Only the opener was lost.
 
 
@@ -73,7 +75,7 @@ class _Literals:
         self._attempt = attempt
         self._tape = attempt.tape
         self._bare_text = bare_text
-        self._unbounded = False  # The last value was such a string, so what follows could be part of it.
+        self._unbounded: str | None = None  # The last value, if it was such a string: what follows could be part of it.
 
     def members(self, bracket: str, schema: Schema, depth: int) -> Reading[Json]:
         members: Json = {}
@@ -83,15 +85,21 @@ class _Literals:
                 key = (yield from self._attempt.expect(_BARE_KEY)).text.rstrip()
             yield from self._attempt.expect(_KEY_END)
             self._attempt.begun = True
-            if key in members or (self._unbounded and key not in schema.required):
+            if key in members or self._may_be_text(key, schema):
                 self._refuse(key)
             members[key] = yield from self._value(bracket, schema.member(key), depth)
         return members
 
+    def _may_be_text(self, key: str, schema: Schema) -> bool:
+        """Whether `key` could be more of the string before it. A phrase can hold anything; a lone word cannot."""
+        if self._unbounded is None:
+            return False
+        return key not in (schema.required if len(self._unbounded.split()) > 1 else schema.keys)
+
     def _items(self, bracket: str, schema: Schema, depth: int) -> Reading[list[Any]]:
         items: list[Any] = []
         while (yield from self._has_more(bracket, first=not items)):
-            if items and self._unbounded:
+            if items and self._unbounded is not None:
                 self._refuse(str(items[-1]))
             items.append((yield from self._value(bracket, schema.item(len(items)), depth)))
         if bracket == "(" and len(items) == 1:  # It may be a value in parentheses, not a tuple.
@@ -101,9 +109,9 @@ class _Literals:
     def _has_more(self, bracket: str, *, first: bool) -> Reading[bool]:
         comma = None if first else (yield from self._tape.take(COMMA))
         if (yield from self._tape.take(_CLOSERS[bracket])):
-            if comma and self._unbounded:
+            if comma and self._unbounded is not None:
                 self._refuse(",")
-            self._unbounded = False
+            self._unbounded = None
             return False
         if not (first or comma):
             raise NotACallError
@@ -111,7 +119,7 @@ class _Literals:
 
     def _value(self, container: str, schema: Schema, depth: int) -> Reading[Any]:
         start = self._tape.position
-        self._unbounded = False
+        self._unbounded = None
         if (text := (yield from self._string())) is not None:
             return text
         # Once delimiters are stripped, only the schema knows that `[a]` or `007` was a string.
@@ -120,14 +128,15 @@ class _Literals:
             check_depth(depth + 1)
             read = self.members if bracket.text == "{" else self._items
             return (yield from read(bracket.text, schema, depth + 1))
-        stop = required((yield from self._tape.find(_BARE_TEXT_END[container] if self._bare_text else _WORD_END)))
+        ends = _BARE_TEXT_END[container] if self._bare_text else _WORD_END
+        stop = required((yield from self._tape.find(_STRIPPED_STRING_END if is_text and container == "{" else ends)))
         self._tape.position = stop.start
         raw = self._tape.between(start, stop.start)
         if not is_text and (value := _word(raw.strip())) is not _NO_WORD:
             return value
         if not self._bare_text or _DELIMITER.whole.search(raw):
             raise NotACallError
-        self._unbounded = True
+        self._unbounded = raw
         return raw
 
     def _string(self) -> Reading[str | None]:

@@ -42,6 +42,8 @@ _AFTER_STRIPPED_ANALYSIS = Markers(
     (_Opening.STRIPPED_CALL, [dialects.STRIPPED_HEADER]), (_Opening.STRIPPED_FINAL, [dialects.STRIPPED_FINAL])
 )
 _REASONING_ROUTE = re.compile(dialects.REASONING_ROUTES)
+_WRAPPER_CLOSER = re.compile("|".join(dialects.WRAPPER_CLOSERS))
+_TERMINATOR = re.compile("|".join(dialects.MESSAGE_ENDS))
 _HALF_MARKER = re.compile(r"[<\[\]].{4}", re.DOTALL)  # Anything shorter may well be prose.
 
 
@@ -186,6 +188,8 @@ class Scanner:
     def _meet(self, token: Token[Kind]) -> Reading[None]:
         if self._message is not None and token.kind not in (Sign.MESSAGE_HEADER, Sign.MESSAGE_END):
             return  # A message for the user, or the model's notes, holds no calls.
+        if self._message is Fate.KEEP and not _TERMINATOR.match(token.text):
+            return  # Until it has ended, a header in it is only text.
         quoted = self._is_quoted(token)
         if token.kind is Sign.THINK_END:
             if self._ends_thought(quoted=quoted):
@@ -195,13 +199,35 @@ class Scanner:
             if grammars.is_header(token) or (isinstance(token.kind, Wrapper) and not blocks.is_ordinary(token)):
                 self._refuse(Refusal(Rule.MARKUP_QUOTED, f"{excerpt(token.text)} stands inside code quotes."))
         elif blocks.starts_block(token):
-            self._end_message(token.start)
-            block = yield from blocks.read_marked(self._begin(token.start), token)
-            self._note(block)
-            if self._framed and token.kind is Sign.MESSAGE_HEADER and not block.calls:
-                self._message = Fate.KEEP
-        elif self._framed:
+            yield from self._read_block(token)
+        elif self._framed or self._follows_call(token):
+            self._framed = True
             self._turn_message(token)
+
+    def _read_block(self, token: Token[Kind]) -> Reading[None]:
+        self._end_message(token.start)
+        attempt = self._begin(token.start)
+        block = yield from blocks.read_marked(attempt, token)
+        block.leftover |= token.kind in blocks.CLOSING and self._is_stray(block)
+        self._note(block)
+        if self._framed and token.kind is Sign.MESSAGE_HEADER and not (block.calls or attempt.trailers_end):
+            self._message = Fate.KEEP
+
+    def _is_stray(self, block: Block) -> bool:
+        """Whether a run of closers belongs to no opener and to no sentence, and cannot be ordinary XML."""
+        if (
+            block.calls
+            or block.refusal
+            or self.refusals
+            or self.tape.between(max(block.start - 1, 0), block.start) == " "
+        ):
+            return False
+        return bool(_WRAPPER_CLOSER.search(self.tape.between(block.start, block.end)))
+
+    def _follows_call(self, token: Token[Kind]) -> bool:
+        """A header straight after a call shows that the reply is framed, however it began."""
+        last = self.blocks[-1] if self.blocks and not self._is_reasoning else None
+        return bool(last and last.calls and last.held and last.end == token.start)
 
     def _ends_thought(self, *, quoted: bool) -> bool:
         """Only the first closer counts. A fence that a think block left open does not hide it."""
@@ -224,7 +250,7 @@ class Scanner:
         self._attempt = None
         if block.calls or block.refusal:
             self._quotes.skip_to(block.end)
-        if block.cut or block.leftover:
+        if (block.cut or block.leftover) and block.end > self.tape.position:
             self.tape.seek(block.end)
         if block.refusal and not block.leftover:
             self._refuse(block.refusal)

@@ -14,6 +14,7 @@ from ..rules import Rule
 from . import dialects, json_calls
 from .attempt import Attempt, NotACallError, excerpt, required
 from .dialects import SPACE, TAGS, Tags
+from .json_calls import CLOSER
 from .markers import Markers, Token, marker
 from .tape import Reading, Tape
 
@@ -28,7 +29,6 @@ class _Stop(Enum):
 
 
 KEYS = Markers(*((tags, tags.keys) for tags in TAGS))
-CLOSER = marker(*dialects.CLOSERS, *(tags.call_end for tags in TAGS if tags.open_ended))
 NAME_END = marker(dialects.NAME_END)
 _VALUE_END = marker(*(tags.value_end for tags in TAGS))
 _NEXT_CALL = marker(
@@ -47,6 +47,10 @@ _STOPS = {
     )
     for tags in TAGS
 }
+_NEXT_PAIRS = marker(f"{dialects.KEY_VALUE_PAIRS.header}(?={SPACE}<)")
+_GAP = 32  # The most white space that stands between two tags.
+_LOST_CLOSER = "</tool_call>"
+_MISSPELT_CLOSER = marker(f"</parameter>{SPACE}</tool_call>")  # The first stands for `</function>`.
 _CDATA = marker(r"<!\[CDATA\[")
 _CDATA_END = {tags: marker(rf"\]\]>{SPACE}{tags.value_end}") for tags in TAGS if tags.xml_values}
 _ATTRIBUTE = re.compile(r"""(\w+) ?= ?(?:"([^"]*)"|'([^']*)'|([^\s"']*[^\s"'/]))""")
@@ -79,17 +83,24 @@ def read_body(attempt: Attempt, tool: Tool, rule: Rule, key: Token[Tags] | None 
     tape = attempt.tape
     start = tape.position
     if key := key or (yield from tape.take(KEYS)):
-        yield from _Parameters(attempt, tool).read(key, rule)
+        yield from _Parameters(attempt, tool, rule).read(key)
     elif (yield from tape.peek(json_calls.OBJECT)):
         arguments = yield from json_calls.read_arguments(attempt)
         attempt.add(tool, arguments, rule)
-    elif (yield from tape.take(CLOSER)):
+    elif (yield from _closes_empty_call(tape, tool)):
         attempt.add(tool, {}, rule)
     elif tool.freeform and not _SENTENCE_GOES_ON.match(tape.between(tape.position - 2, tape.position + 1)):
         text = yield from _free_text(tape, start)
         attempt.add(tool, {"input": _unpad(text)}, rule)
     else:
         raise NotACallError
+
+
+def _closes_empty_call(tape: Tape, tool: Tool) -> Reading[bool]:
+    """Out of habit, a model may close a value that it never opened."""
+    if not (tool.schema.required or tool.freeform):
+        yield from tape.take(_VALUE_END)
+    return bool((yield from tape.take(CLOSER)))
 
 
 def _free_text(tape: Tape, start: int) -> Reading[str]:
@@ -114,15 +125,16 @@ def _is_between_calls(tape: Tape) -> Reading[bool]:
 class _Parameters:
     """Reads keys and values up to the end of their call."""
 
-    def __init__(self, attempt: Attempt, tool: Tool) -> None:
+    def __init__(self, attempt: Attempt, tool: Tool, rule: Rule) -> None:
         self._attempt = attempt
         self._tape = attempt.tape
         self._tool = tool
+        self._rule = rule
         self._arguments: Json = {}
         self._next_key: Token[Tags] | None = None
         self._end = 0
 
-    def read(self, first: Token[Tags], rule: Rule) -> Reading[None]:
+    def read(self, first: Token[Tags]) -> Reading[None]:
         self._attempt.begun = self._attempt.raw_values = True
         self._next_key = first
         while key := self._next_key:
@@ -130,7 +142,7 @@ class _Parameters:
             raw = yield from self._value(key)
             if raw is not None and self._attempt.refusal is None:
                 self._store(key, raw)
-        self._attempt.add(self._tool, self._arguments, rule)
+        self._attempt.add(self._tool, self._arguments, self._rule)
         self._attempt.end = self._end
 
     def _store(self, key: Token[Tags], raw: str) -> None:
@@ -142,6 +154,8 @@ class _Parameters:
     def _value(self, key: Token[Tags]) -> Reading[str | None]:
         """The text of a value, or None if its key was only a stutter."""
         tape, tags = self._tape, key.kind
+        if key["attributes"].endswith(('"/', " /")) and (yield from self._call_goes_on(key, key.end)):
+            return ""
         if tags.xml_values and (opener := (yield from tape.peek(_CDATA))):
             closer = required((yield from tape.find(_CDATA_END[tags])))
             if not (yield from self._call_goes_on(key, closer.end)):
@@ -151,7 +165,9 @@ class _Parameters:
         raw = tape.between(key.end, stop.start)
         if stop.kind is _Stop.KEY and name_in(stop) == name_in(key):
             return None
-        if tags.padded:
+        if stop.kind is not _Stop.VALUE_END and raw.endswith(dialects.DAMAGED_VALUE_END):
+            raise NotACallError
+        if tags.padded or self._rule is Rule.MARKUP_FUNCTION_XML:
             return _unpad(raw)
         return _unescape(raw) if tags.xml_values else raw
 
@@ -160,6 +176,8 @@ class _Parameters:
         holds_markup = False  # A call's closer in it may well be data too.
         while True:
             stop = required((yield from self._tape.find(_STOPS[key.kind])))
+            if key["unopened"] and not holds_markup and self._lacks_value(key, stop):
+                raise NotACallError
             match stop.kind:
                 case _Stop.HEADER:
                     yield from self._skip_inner_calls(key.kind, stop)
@@ -175,6 +193,12 @@ class _Parameters:
                     continue
             holds_markup = True
             inner_key = stop.kind is _Stop.KEY or (inner_key and stop.kind is not _Stop.VALUE_END)
+
+    def _lacks_value(self, key: Token[Tags], stop: Token[_Stop]) -> bool:
+        """Whether other markup follows a key at once, with neither of a value's tags."""
+        if stop.kind is _Stop.VALUE_END or name_in(stop) == name_in(key) or stop.start - key.end > _GAP:
+            return False
+        return not self._tape.between(key.end, stop.start).strip()
 
     def _skip_inner_calls(self, tags: Tags, header: Token[_Stop]) -> Reading[None]:
         """A value may hold whole calls, as a file about tools does."""
@@ -196,13 +220,13 @@ class _Parameters:
         """Whether another key or the end of the call follows the value closer that ends at `end`."""
         tape, self._end = self._tape, end
         if not (yield from tape.skip_space()):
-            return self._is_whole_without_closer(key)
+            return not doubtful and self._is_whole_without_closer(key)
         if following := (yield from tape.peek(KEYS)):
             if self._is_unused(following) or (following.kind is key.kind and not doubtful):
                 self._next_key, tape.position = following, following.end
             return self._next_key is not None
-        if not (yield from tape.take(CLOSER)):
-            return False
+        if not ((yield from tape.take(CLOSER)) or (not doubtful and (yield from tape.take(_MISSPELT_CLOSER)))):
+            return not doubtful and self._is_whole_without_closer(key) and (yield from self._ends_unclosed())
         self._end = tape.position
         if doubtful:
             self._end = yield from _skip_closers(tape, self._end)
@@ -210,10 +234,16 @@ class _Parameters:
         return True
 
     def _is_whole_without_closer(self, last: Token[Tags]) -> bool:
-        given, schema = {*self._arguments, name_in(last)}, self._tool.schema
-        if last.kind.open_ended:
-            return schema.required <= given
-        return last.kind.loses_closer and schema.keys == given
+        return last.kind.open_ended and self._tool.schema.required <= {*self._arguments, name_in(last)}
+
+    def _ends_unclosed(self) -> Reading[bool]:
+        """Whether the next call starts here, or the text ends in half of the call's closer."""
+        tape = self._tape
+        rest = tape.between(tape.position, tape.position + len(_LOST_CLOSER))
+        if rest.startswith("</") and _LOST_CLOSER.startswith(rest):
+            self._end = tape.position = len(tape)
+            return True
+        return bool((yield from tape.peek(_NEXT_PAIRS)))
 
     def _ends_call(self, key: Token[Tags], closer: Token[_Stop]) -> Reading[bool]:
         """Whether `closer` ends a call whose last value has lost its own closer."""
