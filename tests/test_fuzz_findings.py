@@ -29,6 +29,14 @@ def test_a_fragment_that_cannot_be_read_is_not_skipped():
     events = reply("messages", [Part(PIECES, "bash")])
     events[3]["delta"]["type"] = "input_jsn_delta"
     assert normalize(events, "messages").result.error
+    events[3]["type"] = "content_blck_delta"
+    assert normalize(events, "messages").result.error
+
+
+def test_a_new_item_under_the_index_of_a_closed_call_is_a_new_call():
+    events = reply("responses", [Part(['{"command":"ls"}'], "bash"), Part(['{"command":"pwd"}'], "bash")])
+    spoilt = [event | {"output_index": 0} for event in events if not event["type"].endswith("added")]
+    assert [arguments["command"] for _, arguments in normalize(spoilt, "responses").result.runnable] == ["ls", "pwd"]
 
 
 def test_a_delta_with_no_type_gets_the_one_that_its_key_shows():

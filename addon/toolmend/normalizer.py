@@ -220,6 +220,8 @@ class Normalizer:
         if as_stream:
             return stream
         self.origins.bounds[:] = 0, 1
+        if not codec.failure and any(finding.rule is Rule.TRUNCATED_REPLY for finding in self.findings):
+            codec.failure = Failure(Rule.TRUNCATED_REPLY, "The upstream's reply ended with no finish.")
         if codec.failure:
             return jsontext.to_bytes(self._protocol.error_document(codec.failure))
         if codec.from_document and (not self._ledger.has_changes or self._stage is not codec):

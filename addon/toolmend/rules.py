@@ -361,7 +361,7 @@ class Rule(Enum):
     )
     TRUNCATED_REPLY = _reported(
         "The body ends with no finish and no end marker, so the text may be incomplete.",
-        "The text passes as it came. Messages and Responses, whose clients need an ending, get an error.",
+        "The text passes as it came. A plain reply, which cannot show that it is unfinished, gets an error.",
         Alters.FAILURE,
     )
     MID_STREAM_ERROR = _reported(

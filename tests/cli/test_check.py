@@ -31,6 +31,7 @@ AS_LOGGED = {
     "Python bytes": lambda text: "".join(
         f"INFO chunk={(event + chr(10) * 2).encode()!r}\n" for event in text.strip().split("\n\n")
     ).encode(),
+    "coloured": lambda text: "".join(f"\x1b[32m{line}\x1b[0m\n" for line in text.split("\n")).encode(),
     "quoted": lambda text: "".join(f"> {line}" for line in text.splitlines(True)).encode(),
 }
 
@@ -103,6 +104,7 @@ def test_an_http_error_is_reported(check):
         (b"hello", "no `data:` event"),
         (b"\x1f\x8b\x08\x00\x01\x02", "--compressed"),
         (b'{"messages": []}', "it is a request"),
+        (b'{"choices": [],}', "does not parse"),
         (b"12:4:oops", "mitmproxy cannot read it"),
         (b'{"log": {"entries": []}}', "holds no reply"),
     ],

@@ -22,7 +22,7 @@ def read(*fragments, certain=False):
         (['{"command":"ls"}', "<|tool_call_end|>"], "ls"),
         (['{"command":"ls"}', json.dumps('{"command": "ls"}')], "ls"),
         (['{"comm', 'and":"l', '{"command":"ls"}'], "ls"),
-        (['{"command":"a\\n', '{"command":"a\nb"}'], "a\nb"),
+        (['{"command":"a\n', '{"command":"a\nb"}'], "a\nb"),
     ],
 )
 def test_lossless_readings(fragments, command):
@@ -46,6 +46,7 @@ def test_nothing_is_completed(text):
         '{"command":"ls","timeout":NaN}',
         '"command":"ls"}',
         '{"command":"ls"} and more',
+        '{"command":"x = "}""}',
         '{"command":"ls"}{"timeout":3}',
         '{"command":"l"}{"command":"ls"}',
         '{"command":"ls"}{"command":"ls","timeout":3}',

@@ -107,3 +107,14 @@ def test_no_key_reaches_a_saved_flow_a_har_file_or_the_log(upstream, tmp_path):
     for secret in (rig.KEY, "short", "c00kie", "azure-0123", "query-0123"):
         assert secret.encode() not in proxy.flow_file.read_bytes() + har.read_bytes()
     assert rig.KEY not in proxy.log and "api-version=1" in proxy.flows()[0].request.path
+
+
+def test_flows_saved_in_format_1_open_whole():
+    first, *others = saved.read_file((rig.ROOT / "tests/formats/1.flows").read_bytes())
+    assert first.upstream == REPEATED_HEADER.body and read("chat", first.client).runnable == LS
+    assert {str(finding.rule): finding.before for finding in first.findings}["header-repeated"] == [1, 2]
+    assert [build(record).headline for record in others] == [
+        "upstream, repaired",
+        "upstream, not repaired (gateway at fault)",
+        "clean",
+    ]

@@ -18,6 +18,7 @@ from .terminal import has_colour, write
 
 CLEAN, FAULTY, UNREADABLE = 0, 1, 2
 _FLOW_FILE = re.compile(rb"\d+:\d+:")
+_FENCE_LINE = re.compile(r"^```.*", re.MULTILINE)
 _HAR_FILE = re.compile(r'\s*\{\s*"log"\s*:')
 
 
@@ -68,8 +69,7 @@ def _read(name: str, request_name: str | None) -> list[Record]:
 
 def _read_request(name: str, capture: Capture) -> bytes:
     try:
-        text = decode(_bytes_of(name))
-        request = json.loads(text)
+        request = json.loads(_FENCE_LINE.sub("", decode(_bytes_of(name))))
     except (ValueError, RecursionError) as error:
         raise FormatError(f"the request in {name} cannot be read: {error}") from None
     request = {"tools": request} if isinstance(request, list) else request

@@ -15,7 +15,8 @@ from ..schema import Schema
 _NOTHING = ("", "null", '""')
 _SPACE = re.compile(r"\s*")
 _FENCED = re.compile(r"\s*```(?:json)?\s*(\{.*\})\s*```\s*", re.DOTALL)
-_JUNK = re.compile(r"""(?:[\s"'`}\],;]|\{\}|</[^<>]{1,40}>|<[|｜][^<>]{1,40}>)*+""")
+# No brace may follow a quote: in `{"a":"x = "}"}` the tail is the rest of a string with a bare quote in it.
+_JUNK = re.compile(r"""(?![^"']*+["'].*?(?<!\{)\})(?:[\s"'`}\],;]|\{\}|</[^<>]{1,40}>|<[|｜][^<>]{1,40}>)*+""")
 
 
 class State(Enum):
@@ -64,8 +65,8 @@ class ArgumentReader:
         pieces = [fragment for fragment in fragments if fragment]
         if len(pieces) < 2:
             return []
-        growing = all(_extends(later, earlier) for earlier, later in pairwise(pieces))
-        if not growing and not _extends(pieces[-1], "".join(pieces[:-1])):
+        growing = all(later.startswith(earlier) for earlier, later in pairwise(pieces))
+        if not growing and not pieces[-1].startswith("".join(pieces[:-1])):
             return []
         texts = self._read_values(pieces[-1:])
         return texts if texts and self._apply(Rule.ARGUMENTS_CUMULATIVE) else []
@@ -77,6 +78,8 @@ class ArgumentReader:
             text = fenced[1]
             self._rules.append(Rule.ARGUMENTS_INVALID_JSON)
         objects: list[str] = []
+        if text.startswith('""'):  # Another spelling of a placeholder.
+            text = "{}" + text[2:]
         at = 0
         while at < len(text) and not (objects and text[at] != "{" and _JUNK.fullmatch(text, at)):
             if len(objects) >= limits.CALLS:
@@ -91,8 +94,6 @@ class ArgumentReader:
         return self._choose(objects) if len(objects) > 1 else objects
 
     def _as_object(self, text: str) -> str | None:
-        if text == '""':
-            return "{}"
         while True:
             try:
                 value = jsontext.loads(text)
@@ -134,11 +135,6 @@ class ArgumentReader:
                 parts += [text[at:start], jsontext.dumps(typed)]
                 at = end
         return "".join(parts) + text[at:]
-
-
-def _extends(later: str, earlier: str) -> bool:
-    """Control characters may already have been escaped in the earlier piece, on its way to the client."""
-    return later.startswith(earlier) or jsontext.escape_controls(later).startswith(jsontext.escape_controls(earlier))
 
 
 def _contradict(one: Json, other: Json) -> bool:

@@ -22,8 +22,9 @@ class Call:
     copies: list[str] = field(default_factory=list)  # Whole statements of the arguments, oldest first.
     progress: Progress = field(default_factory=Progress)
     id_repeats: bool = False  # Then another id means another call.
+    id_varies: bool = False
     header_repeats: bool = False  # Its name came again after its arguments had closed.
-    cut: bool = False  # The upstream marked it as incomplete, or one of its events cannot be read.
+    cut: bool = False  # It is known to be incomplete, whatever its arguments look like.
 
     # What the client gets
     tool: Tool | None = None
@@ -40,6 +41,10 @@ class Call:
     @property
     def all_rules(self) -> list[Rule]:
         return [*self.rules, *filter(None, (self.id_rule, self.name_rule))]
+
+    @property
+    def looks_whole(self) -> bool:
+        return self.progress.closed or any(self.copies)
 
     def let_pass(self, text: str) -> bool:
         """Take a fragment if it can be sent at once and as it is. Returns whether it can."""

@@ -63,7 +63,8 @@ class Checker:
         if not any(other.progress.begun for other in twins):
             return None
         tool = self._offer.find(call.name)
-        return Rule.HEADER_REPEATED if call.id or (tool and tool.schema.required) else None
+        repeat = call.id or (tool and tool.schema.required)
+        return Rule.CALL_RESENT if repeat and self._ledger.allows(Rule.CALL_RESENT) else None
 
     def _is_resent(self, call: Call, earlier: list[Call]) -> bool:
         twins = [other for other in earlier if call.id and (other.id, other.name) == (call.id, call.name)]
@@ -75,7 +76,7 @@ class Checker:
         if not call.name:
             raise CallRefusedError(Rule.TRUNCATED_CALL, call, "has no name")
         if call.cut:
-            raise CallRefusedError(Rule.TRUNCATED_CALL, call, "is incomplete or damaged")
+            raise CallRefusedError(Rule.TRUNCATED_CALL, call, "is incomplete")
         self.settle_name(call)
         if call.tool is None and self._offer.tools:
             self._read_name_as_markup(call)
@@ -145,7 +146,8 @@ class Checker:
 
 
 def _value(call: Call) -> object:
-    return jsontext.object_in(call.arguments) or call.arguments
+    value = None if call.freeform else jsontext.object_in(call.arguments or "{}")
+    return call.arguments if value is None else value
 
 
 def _agree(copy: str, joined: str) -> bool:

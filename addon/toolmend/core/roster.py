@@ -18,6 +18,7 @@ from .names import could_become_name
 class Roster:
     def __init__(self, offer: Offer, ledger: Ledger) -> None:
         self.calls: list[Call] = []
+        self.trusts_slots = False  # In a plain reply, each place in the list is a call of its own.
         self._offer, self._ledger = offer, ledger
         self._by_slot: dict[Hashable, Call] = {}
         self._by_id: dict[str, Call] = {}
@@ -35,7 +36,7 @@ class Roster:
             return current
         known = self._by_id.get(call_id)
         if current is None:
-            call = self._stray_owner(known, call_id, name, text)
+            call = None if self.trusts_slots else self._stray_owner(known, call_id, name, text)
         elif known and known.id != current.id and name in ("", known.name) and not known.progress.closed:
             call = known
         else:
@@ -66,16 +67,21 @@ class Roster:
         if not name or not call.name:
             return not (new_id and ended and (name or text.lstrip().startswith("{")))
         if name != call.name:
-            return not new_id and not progress.closed and bool(self._joined_name(call, name))
+            return not new_id and not (progress.closed and text) and bool(self._joined_name(call, name))
         if new_id:
-            return not call.id_repeats and (progress.midway or (not progress.begun and self._needs_arguments(name)))
+            return not call.id_repeats and self._has_unstable_id(call, text)
         if call.id or not progress.closed:
             return True
         more = text.strip()
         return bool(call_id) or (more not in ("", "{}") and not (ended and more.startswith("{")))
 
-    def _needs_arguments(self, name: str) -> bool:
-        tool = self._offer.find(name)
+    def _has_unstable_id(self, call: Call, text: str) -> bool:
+        """Whether a new id with the same name is, against appearances, more of the same call."""
+        if not text:
+            return call.id_varies
+        if call.progress.begun:
+            return call.progress.midway and not text.lstrip().startswith('{"')
+        tool = self._offer.find(call.name)
         return bool(tool and tool.schema.required)
 
     def _joined_name(self, call: Call, piece: str) -> str:
@@ -89,11 +95,13 @@ class Roster:
         if call_id:
             call.id_repeats |= call_id == call.id
             call.id = call.id or call_id
+            call.id_varies |= call_id != call.id
             if call_id == call.id:
                 self._by_id[call_id] = call
         if name == call.name:
             call.header_repeats |= bool(name) and call.progress.closed
         elif name and call.name:
             call.name, call.name_rule = self._joined_name(call, name), Rule.NAME_MANGLED
+            call.cut |= call.live  # The client already has the first piece as the name.
         elif name:
             call.name = name

@@ -92,9 +92,11 @@ class Turn:
         if call.let_pass(text):
             return False
         if not call.freeform and (escaped := call.progress.feed(text)) != text:
-            holder[key] = text = escaped
+            holder[key] = escaped
             self._ledger.change(event, Rule.ARGUMENTS_INVALID_JSON)
         call.fragments.append(text)
+        if call.copies and text.strip() not in ("", "{}"):
+            call.copies.clear()  # Fragments win over whatever was stated before them.
         Piece(call.held, event, holder, key)
         call.held_size += len(text)
         goes_live = not call.live and self._may_go_live(call)
@@ -110,6 +112,8 @@ class Turn:
         native = self.roster.calls
         if finish is not Finish.NORMAL:
             return self._cut_short(finish)
+        if at_limit and native and not (native[-1].progress.begun or any(native[-1].copies) or native[-1].freeform):
+            return self._cut_short(Finish.LENGTH)
         try:
             calls = self._checker.check(native)
         except CallRefusedError as refusal:

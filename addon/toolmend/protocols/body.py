@@ -45,7 +45,7 @@ def events_in(frames: Iterable[sse.Frame]) -> Iterator[Json]:
     for frame in frames:
         try:
             if frame.data and (event := read_object(frame.data)):
-                yield event
+                yield {"type": frame.name.decode(errors="replace")} | event if frame.name else event
         except LimitError:
             return
 

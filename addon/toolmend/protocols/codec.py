@@ -11,14 +11,26 @@ from .. import jsontext, limits, sse
 from ..core import Event, Failure, Ids, Ledger, Policy, Turn
 from ..jsontext import Json
 from ..rules import Rule
-from .model import Request
+from .model import Request, argument_text
 from .outbox import Outbox
 
 # Servers written in Python send `-Infinity` as a log probability, and clients do not mind.
 _EVENT_DECODER = json.JSONDecoder()
 _LENIENT_DECODER = json.JSONDecoder(strict=False)
-_KEEP_ALIVE_DATA = re.compile(r'\s*(?::.*|"[\w -]{0,20}"|\[?[\w -]{0,20}\]?)\s*')
+KEEP_ALIVE_WORD = re.compile(r"p[io]ng|keep[-_ ]?alive|heartbeat", re.IGNORECASE)
+# Only what surely holds nothing: any other data could be the remains of an event, or an error.
+_KEEP_ALIVE_DATA = re.compile(
+    rf"""\s*+(?:null|:[^"{{}}]*|["\[]?(?:{KEEP_ALIVE_WORD.pattern}|[a-z ]*processing)[]"]?)?\s*""", re.IGNORECASE
+)
 _EXCERPT = 120
+
+
+class DamagedError(Exception):
+    """An event, or a part of one that may hold text or arguments, cannot be read."""
+
+    def __init__(self, remains: object) -> None:
+        message = f"The upstream sent an event that cannot be read: {argument_text(remains)[:_EXCERPT]!r}"
+        self.failure = Failure(Rule.DAMAGED_EVENT, message)
 
 
 @dataclass(frozen=True)
@@ -62,12 +74,8 @@ class Codec(ABC):
             self._read_comment(frame)
         elif frame.data[:1] != b"{" and frame.data.strip() == sse.DONE:
             self._read_done(frame)
-        elif event := self._parse(frame, frame.data):
-            if self.ended:
-                self._read_late(event)
-            else:
-                self._read(event)
-                self._last = event
+        else:
+            self._read_data(frame, frame.data)
         self.outbox.drain()
         if self.outbox.queue:
             self.outbox.hold(len(frame.raw), self._carries_only_text)
@@ -123,6 +131,10 @@ class Codec(ABC):
     def _read(self, event: Event) -> None: ...
 
     @abstractmethod
+    def _read_late(self, event: Event) -> None:
+        """Read an event that follows the reply's ending."""
+
+    @abstractmethod
     def _end(self, *, deliberate: bool) -> None:
         """Check and release what is held. `deliberate` says that an end marker came, not just silence."""
 
@@ -150,13 +162,23 @@ class Codec(ABC):
     def _prepare(self, event: Event) -> None:
         """Make the last edits to an event, now that all before it have left."""
 
+    def _read_data(self, frame: sse.Frame, data: bytes) -> None:
+        try:
+            if (event := self._parse(frame, data)) and self.ended:
+                self._read_late(event)
+            elif event:
+                self._read(event)
+                self._last = event
+        except DamagedError as damage:
+            if self.ended:
+                self.ledger.drop(self._verbatim(frame.raw), Rule.DATA_AFTER_END)
+            else:
+                self.fail(damage.failure)
+
     def _read_done(self, frame: sse.Frame) -> None:
         self.ledger.drop(self._verbatim(frame.raw), Rule.DONE_MARKER)
         if not self.ended:
             self._end(deliberate=True)
-
-    def _read_late(self, event: Event) -> None:
-        self.ledger.drop(event, Rule.DATA_AFTER_END)
 
     def _read_comment(self, frame: sse.Frame) -> None:
         self.outbox.queue.append(self._verbatim(frame.raw))
@@ -192,14 +214,13 @@ class Codec(ABC):
         if frame.name == b"error":
             self.fail(Failure(Rule.MID_STREAM_ERROR, text[:1000] or "The upstream reported an error."))
             return None
-        if _KEEP_ALIVE_DATA.fullmatch(text):
+        named_so = KEEP_ALIVE_WORD.fullmatch((frame.name or b"").decode(errors="replace"))
+        if named_so or _KEEP_ALIVE_DATA.fullmatch(text):
             self.ledger.drop(self._verbatim(frame.raw), Rule.CHUNK_SHAPE if text == "null" else Rule.SSE_FRAMING)
             return None
         value = _read_leniently(text)
         if value is None:
-            message = f"The upstream sent something that is not a JSON event: {text[:_EXCERPT]!r}"
-            self.fail(Failure(Rule.DAMAGED_EVENT, message))
-            return None
+            raise DamagedError(text)
         event = Event(self.ledger.now, value, frame.raw, frame.name)
         if text.encode() == data:
             self.ledger.change(event, Rule.SSE_FRAMING)

@@ -80,7 +80,7 @@ def error_message(event: Json) -> str:
     """The message of an event or document that reports an error, in any of the spellings in use."""
     error = event.get("error") or as_object(event.get("base_resp")) or event
     if isinstance(error, dict):
-        error = error.get("message") or error.get("msg") or error.get("status_msg") or error
+        error = error.get("message") or error.get("msg") or error.get("status_msg") or error.get("detail") or error
     return argument_text(error)
 
 

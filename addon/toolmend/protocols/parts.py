@@ -7,9 +7,10 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import ClassVar
 
 from .. import limits
-from ..core import Call, Event, Failure, Finish, Ledger, Outcome
+from ..core import Call, Event, Finish, Ledger, Outcome
 from ..jsontext import Json, as_text
 from ..rules import Rule
 from .codec import Codec, Settings
@@ -32,12 +33,16 @@ class Part:
     index: int | None = None  # Given when its first event leaves.
     opening: Event | None = None  # While that is held.
     closing: Event | None = None
+    runnable: bool = False  # A client runs it when it closes, although it is not a call to check.
     made_by: Rule | None = None
     dropped_by: Rule | None = None
     edited_by: Rule | None = None
 
 
 class PartsCodec[P: Part](Codec):
+    own_events: ClassVar[tuple[str, ...]]  # What the types of the events about a reply start with.
+    last_events: ClassVar[tuple[str, ...]]  # Those that close something, and say nothing new if repeated.
+
     def __init__(self, request: Request, ledger: Ledger, settings: Settings) -> None:
         super().__init__(request, ledger, settings)
         self.turn = self._new_turn()
@@ -72,6 +77,16 @@ class PartsCodec[P: Part](Codec):
         if self._unshown and self._unshown.closing and not self.turn.holds_text:
             self._show()
         self._read_typed(event, kind)
+
+    def _read_late(self, event: Event) -> None:
+        kind = as_text(event.data.get("type"))
+        if kind in self.last_events:
+            self.ledger.drop(event, Rule.EVENT_REPEATED)
+        elif kind.startswith(self.own_events) or not kind:
+            self.ledger.drop(event, Rule.DATA_AFTER_END)
+        else:
+            self._label(event)
+            self.outbox.queue.append(event)
 
     def _label(self, event: Event) -> str:
         """Make the `event:` line and the `type` agree. The official SDKs skip events without the line."""
@@ -138,8 +153,9 @@ class PartsCodec[P: Part](Codec):
             if part.call and part.call in outcome.calls and not part.call.made:
                 self._write_call(part, part.call, unsent.get(part.call, ""))
             elif part.call:
-                rules = part.call.rules if part.call in outcome.calls else [Rule.TRUNCATED_CALL]
-                part.dropped_by = self.turn.dropped.get(part.call) or rules[-1]
+                part.dropped_by = self.turn.dropped.get(part.call, Rule.CALL_TYPE_WRONG)
+        if outcome.finish is not Finish.NORMAL:
+            self._drop_calls(Rule.TRUNCATED_CALL)
         self._drop_emptied_text()
         self._show()
         moved = self.turn.take_reasoning()
@@ -167,7 +183,7 @@ class PartsCodec[P: Part](Codec):
 
     def _drop_calls(self, rule: Rule) -> None:
         for part in self.parts:
-            if part.call:
+            if part.call or part.runnable:
                 part.dropped_by = rule
 
     def _number(self, event: Event, part: P, key: str) -> None:
@@ -187,8 +203,14 @@ class PartsCodec[P: Part](Codec):
             if event.raw:
                 self.ledger.change(event, self._shifted_by if type(given) is int else Rule.FIELD_MISSING)
 
-    def _no_ending(self) -> Failure:
-        return Failure(Rule.TRUNCATED_REPLY, "The upstream's reply ended with no finish.")
+    def _end_unfinished(self) -> None:
+        """The body ended with no finish. Text passes as it came, but no call does."""
+        if failure := self.turn.check(Finish.CUT).failure:
+            self.fail(failure)
+            return
+        self.ledger.note(Rule.TRUNCATED_REPLY)
+        self.turn.withhold()
+        self._drop_calls(Rule.TRUNCATED_CALL)
 
     def _as_made_part(self, part: P, events: Iterable[Json], rules: Sequence[Rule]) -> list[Event]:
         self.parts.append(part)

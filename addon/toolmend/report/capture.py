@@ -20,6 +20,7 @@ _LOGGED_FIELD = re.compile(r"(?<![\w-])(?:data|event):.*")
 _PYTHON_STRING = re.compile(r"""b?(['"])(?:data|event):.*\1""")
 _FIELD_LINE = re.compile(r"\s*(?:data:|event:|id:|retry:|:|\{)")
 _DOCUMENT = re.compile(r"^[ \t]*\{", re.MULTILINE)
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _BINARY = re.compile(r"[\x00-\x08]")
 
 
@@ -42,6 +43,7 @@ def decode(data: bytes) -> str:
 def read_capture(text: str) -> Capture:
     if not text.strip():
         raise FormatError("it is empty")
+    text = _COLOURS.sub("", text)
     statuses = _STATUS.findall(text)
     status = int(statuses[-1]) if statuses else 200
     text = _CURL_CHATTER.sub("", text)
@@ -104,7 +106,17 @@ def _protocol_of(reply: bytes, status: int) -> Protocol:
         return PROTOCOLS["chat"]
     if whole and ("messages" in whole or "input" in whole):
         raise FormatError("it is a request; give the reply as FILE, and this with --request")
+    if body.is_document(reply) and not events:
+        raise FormatError(f"its JSON does not parse: {_syntax_error(reply)}")
     raise FormatError("it holds no whole event or reply of chat completions, Messages or Responses")
+
+
+def _syntax_error(document: bytes) -> str:
+    try:
+        json.loads(document.decode(errors="replace"), strict=False)
+    except ValueError as error:
+        return str(error)
+    return "it is an empty object"
 
 
 def _spoken_by(event: Json) -> str | None:

@@ -89,12 +89,12 @@ def split(capture: bytes) -> list[bytes]:
 def fold(alignment: Alignment, *, stops_early: bool) -> list[Change | Fold]:
     """The changes, with unchanged events and repeats of one fault folded between them."""
     entries: list[Change | Fold] = []
-    shown: Counter[tuple[Rule, ...]] = Counter()
+    shown: Counter[tuple[tuple[Rule, ...], int]] = Counter()
     for step in alignment.steps:
         changed = step.changed
         unsent = changed and stops_early and not step.after and not step.rules
-        if changed and not unsent and shown[step.rules] < _SHOWN_ALIKE:
-            shown[step.rules] += 1
+        if changed and not unsent and shown[kind := (step.rules, len(step.after))] < _SHOWN_ALIKE:
+            shown[kind] += 1
             entries.append(_describe(step))
             continue
         if not step.before and not changed:

@@ -10,6 +10,7 @@ from .report import Report
 from .wording import printable
 
 _RAW_EVENTS = 3
+_UNCUT = text.Style(width=10_000)
 
 
 def render(report: Report) -> str:
@@ -21,13 +22,17 @@ def render(report: Report) -> str:
         rows = (f"| `{c.rule}` | {c.count} | {c.source} | {c.rule.value.problem} |" for c in counts)
         blocks.append("\n".join(["| Rule | Events | From | Why it matters |", "|---|--:|---|---|", *rows]))
     if changes := [entry for entry in report.changes if isinstance(entry, Change)]:
-        raw = (line for change in changes[:_RAW_EVENTS] for line in clip(change.before, 1500).split("\n"))
+        raw = (
+            line
+            for change in changes[:_RAW_EVENTS]
+            for line in clip(change.before, 1500).removesuffix("\n").split("\n")
+        )
         blocks += ["The first faulty events, as the server sent them:", _fenced("text", map(printable, raw))]
         blocks += [
             "What has to change (`-` sent, `+` expected):",
-            _fenced("diff", text.event_lines(report, text.PLAIN)),
+            _fenced("diff", text.event_lines(report, _UNCUT)),
         ]
-    blocks += ["The reply, reassembled:", _fenced("diff", text.reply_lines(report, text.PLAIN))]
+    blocks += ["The reply, reassembled:", _fenced("diff", text.reply_lines(report, _UNCUT))]
     return "\n\n".join(blocks) + "\n"
 
 

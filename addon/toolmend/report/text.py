@@ -25,6 +25,10 @@ class Style:
     same: str = "  {}"
     strong: str = "{}"
     faint: str = "{}"
+    width: int = WIDTH - 5  # Of the text after a gutter.
+
+    def lines(self, form: str, text: str) -> Iterator[str]:
+        return map(form.format, _cut(text, self.width))
 
 
 PLAIN = Style()
@@ -73,10 +77,10 @@ def explain(rule: Rule) -> str:
 def reply_lines(report: Report, style: Style) -> Iterator[str]:
     for label, before, after in wording.paired_rows(report, _EXCERPT):
         if before == after:
-            yield from _gutter(style.same, f"{label}: {printable(before)}")
+            yield from style.lines(style.same, f"{label}: {printable(before)}")
             continue
         for form, text in ((style.removed, before), (style.added, after)):
-            yield from _gutter(form, f"{label}: {printable(text)}") if text else ()
+            yield from style.lines(form, f"{label}: {printable(text)}") if text else ()
 
 
 def event_lines(report: Report, style: Style) -> Iterator[str]:
@@ -93,16 +97,16 @@ def _change_lines(change: Change, style: Style) -> Iterator[str]:
     verbatim = Rule.SSE_FRAMING in change.rules
     kept = change.before in change.after
     if change.before and change.edited is None and not kept:
-        yield from _gutter(style.removed, wording.brief(change.before, verbatim=verbatim))
+        yield from style.lines(style.removed, wording.brief(change.before, verbatim=verbatim))
     for position, event in enumerate(change.after):
         if position != change.edited:
             form = style.same if event == change.before else style.added
-            yield from _gutter(form, wording.brief(event, verbatim=verbatim))
+            yield from style.lines(form, wording.brief(event, verbatim=verbatim))
             continue
         for field in change.fields:
             for form, text in ((style.removed, field.before), (style.added, field.after)):
                 path = field.path.removeprefix("choices[0].")
-                yield from _gutter(form, printable(f"{path}: {text}")) if text else ()
+                yield from style.lines(form, printable(f"{path}: {text}")) if text else ()
 
 
 def _rule_lines(report: Report, style: Style) -> Iterator[str]:
@@ -120,15 +124,11 @@ def _whole_reply(reply: Reply) -> Iterator[str]:
     for label, text in wording.reply_rows(reply, 1 << 30).items():
         yield f"{label}:"
         for line in text.split("\n"):
-            yield from wrap(printable(line), "  ") if len(line) < 4000 else _gutter("  {}", printable(line))
+            yield from wrap(printable(line), "  ") if len(line) < 4000 else PLAIN.lines(PLAIN.same, printable(line))
 
 
 def _heading(title: str, style: Style) -> list[str]:
     return ["", style.strong.format(f"── {title} ".ljust(WIDTH, "─"))]
-
-
-def _gutter(form: str, text: str) -> Iterator[str]:
-    return map(form.format, _cut(text, WIDTH - 5))
 
 
 def _cut(text: str, width: int) -> list[str]:

@@ -7,10 +7,10 @@ from ...jsontext import Json
 from ...rules import Rule
 from ..outbox import Outbox
 from . import finishes
-from .chunks import Envelope
 from .deltas import Deltas
 from .document import REASONING_KEYS
 from .entries import Entries
+from .envelope import Envelope
 
 
 @dataclass

@@ -6,16 +6,16 @@ from ... import jsontext, sse
 from ...core import Call, Event, Failure, Finish, Ledger
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...rules import Rule
-from ..codec import Codec, Flow, Settings
-from ..model import Request, error_message, openai_error
-from . import finishes, layout, strict
+from ..codec import KEEP_ALIVE_WORD, Codec, Flow, Settings
+from ..model import Request, error_message
+from . import errors, layout, strict
 from .choice import Choice
-from .chunks import Envelope, has_extras, mend_usage
 from .deltas import Deltas
 from .document import CHUNK, REASONING_KEYS
+from .envelope import Envelope, has_extras
+from .usage import Usage
 
 _DONE = sse.encode(sse.DONE)
-_KEEP_ALIVE_WORDS = ("ping", "keepalive", "keep-alive", "keep_alive", "heartbeat")
 
 
 class ChatCodec(Codec):
@@ -27,7 +27,7 @@ class ChatCodec(Codec):
         self.released: dict[Choice, list[Call]] = {}
         self._envelope = Envelope(ledger, request.model, self._ids.mint)
         self._one_choice = bool(request.body) and request.body.get("n") in (None, 1)
-        self._usage: tuple[Event | None, Json] | None = None  # The latest counts, and the chunk they are in.
+        self._usage = Usage(ledger, self.outbox)
         self._done: Event | None = None
 
     @property
@@ -38,60 +38,38 @@ class ChatCodec(Codec):
     def _read(self, event: Event) -> None:
         chunk = event.data
         choices = chunk.get("choices")
-        if "error" in chunk or not choices or event.name:
-            self._read_unusual(event)
+        if type(choices) is list and len(choices) == 1 and type(fields := choices[0]) is dict:
+            if not ("error" in chunk or "error" in fields or fields.get("finish_reason")):
+                self._read_choices(event)
+                return
+        elif choices := as_objects([choices] if isinstance(choices, dict) and choices else choices):
+            self.ledger.set(event, chunk, "choices", choices, Rule.CHUNK_SHAPE)
+        else:
+            self._read_choiceless(event)
             return
-        if type(choices) is list and len(choices) == 1 and type(choices[0]) is dict:
-            self._read_choices(event)
-        else:
-            self._read_several(event)
-
-    def _read_unusual(self, event: Event) -> None:
-        """Read a chunk that has an error, no choices, or an event name."""
-        chunk = event.data
-        if not as_objects(chunk.get("choices")):
-            if _is_error(event):
-                self.fail(Failure(Rule.MID_STREAM_ERROR, error_message(chunk)), event)
-            else:
-                self._read_choiceless(event)
-        elif chunk.get("error"):
-            cause = self.ledger.make({"error": chunk.pop("error")}, Rule.MID_STREAM_ERROR)
-            self.ledger.change(event, Rule.MID_STREAM_ERROR)
-            self._read_several(event, failing=True)
-            self.fail(Failure(Rule.MID_STREAM_ERROR, error_message(cause.data)), cause)
-        else:
-            self.ledger.remove(event, chunk, "error", Rule.DELTA_PADDING)
-            self._read_several(event)
+        error = errors.take_error(event, self.ledger)
+        split = len(choices) > 1 and self._one_choice and self.ledger.allows(Rule.CHOICES_SPLIT)
+        for part in layout.split_choices(event, self.ledger) if split else [event]:
+            self._read_choices(part)
+        if error:
+            self.fail(Failure(Rule.MID_STREAM_ERROR, error_message(error)), self.ledger.make(error))
 
     def _read_choiceless(self, event: Event) -> None:
         chunk = event.data
+        if errors.is_error(event):
+            self.fail(Failure(Rule.MID_STREAM_ERROR, error_message(chunk)), event)
+            return
         self.ledger.remove(event, chunk, "error", Rule.DELTA_PADDING)
         labels = (chunk.get("type"), chunk.get("object"), (event.name or b"").decode(errors="replace"))
-        if not chunk.get("usage") and any(label in _KEEP_ALIVE_WORDS for label in labels):
+        if not chunk.get("usage") and any(KEEP_ALIVE_WORD.fullmatch(as_text(label)) for label in labels):
             self.ledger.drop(event, Rule.SSE_FRAMING)
             return
         self.ledger.set(event, chunk, "choices", [], Rule.CHUNK_SHAPE)
         if chunk.get("usage") is not None:
-            self._read_usage(event, in_place=True)
+            self._usage.read(event, in_place=True)
         if self._envelope.id is not None and (event.changed or chunk.get("usage")):
             self._envelope.mend(event)
         self.outbox.queue.append(event)
-
-    def _read_several(self, event: Event, *, failing: bool = False) -> None:
-        choices = event.data["choices"]
-        choices = as_objects([choices] if isinstance(choices, dict) else choices)
-        self.ledger.set(event, event.data, "choices", choices, Rule.CHUNK_SHAPE)
-        if failing:
-            for fields in choices:
-                fields["finish_reason"] = None
-        if not choices:
-            self._read_choiceless(event)
-        elif len(choices) > 1 and self._one_choice and self.ledger.allows(Rule.CHOICES_SPLIT):
-            for part in layout.split_choices(event, self.ledger):
-                if not self.failure:
-                    self._read_choices(part)
-        else:
-            self._read_choices(event)
 
     def _read_choices(self, event: Event) -> None:
         chunk, envelope = event.data, self._envelope
@@ -110,8 +88,6 @@ class ChatCodec(Codec):
                 self._read_in_parts(event, fields, choice, as_count(wire_index) or 0)
             else:
                 choice.read(event, fields, delta, as_count(wire_index) or 0)
-            if choice.label and self._read_failure_finish(event, fields, choice):
-                return
         self.outbox.queue.append(event)
         if len(self.choices) > 1:
             for other in self.choices.values():
@@ -129,15 +105,6 @@ class ChatCodec(Codec):
             self.outbox.queue.append(part)
         choice.read(event, fields, fields["delta"], wire_index)
 
-    def _read_failure_finish(self, event: Event, fields: Json, choice: Choice) -> bool:
-        if choice.label.lower() not in finishes.FAILURES:
-            return False
-        self.outbox.queue.append(event)
-        said = error_message(fields) if fields.get("error") else f"The upstream finished with {choice.label!r}."
-        self.ledger.remove(event, fields, "error", Rule.MID_STREAM_ERROR)
-        self.fail(Failure(Rule.MID_STREAM_ERROR, said))
-        return True
-
     def _choice_for(self, event: Event, fields: Json) -> Choice:
         if (index := as_count(fields.get("index"))) is None:
             choices = event.data["choices"]
@@ -146,13 +113,11 @@ class ChatCodec(Codec):
         if index and self._one_choice and self.ledger.allows(Rule.CHOICES_SPLIT):
             self.ledger.set(event, fields, "index", index := 0, Rule.CHOICES_SPLIT)
         if index not in self.choices:
-            deltas = Deltas(self.ledger, offers_tools=bool(self.request.offer.tools), streamed=self._streams)
-            self.choices[index] = Choice(index, self._new_turn(), deltas, self.ledger, self.outbox)
+            turn, streamed = self._new_turn(), self.request.streamed or not self.from_document
+            turn.roster.trusts_slots = self.from_document
+            deltas = Deltas(self.ledger, turn.roster, offers_tools=bool(self.request.offer.tools), streamed=streamed)
+            self.choices[index] = Choice(index, turn, deltas, self.ledger, self.outbox)
         return self.choices[index]
-
-    @property
-    def _streams(self) -> bool:
-        return self.request.streamed or not self.from_document
 
     def _read_usage_beside_choices(self, event: Event) -> bool:
         """Returns whether the chunk was only a carrier for its usage, after the finish, and is dealt with."""
@@ -165,18 +130,8 @@ class ChatCodec(Codec):
                 self.ledger.set(event, event.data, "choices", [], Rule.USAGE_SHAPE)
                 self._read_choiceless(event)
                 return True
-        self._read_usage(event, in_place=finishing)
+        self._usage.read(event, in_place=finishing)
         return False
-
-    def _read_usage(self, event: Event, *, in_place: bool) -> None:
-        """Keep only the latest counts. Those not `in_place` are running totals, and move to the end."""
-        if (usage := mend_usage(event, self.ledger)) is None:
-            return
-        if self._usage and (earlier := self._usage[0]) and earlier in reversed(self.outbox.queue):
-            self.ledger.remove(earlier, earlier.data, "usage", Rule.USAGE_SHAPE)
-        if not in_place:
-            self.ledger.remove(event, event.data, "usage", Rule.USAGE_SHAPE)
-        self._usage = event if in_place else None, usage
 
     def _read_done(self, frame: sse.Frame) -> None:
         done = self._verbatim(_DONE if frame.sloppy else frame.raw)
@@ -214,13 +169,13 @@ class ChatCodec(Codec):
         for choice, outcome in outcomes.items():
             choice.write_ending(outcome, self._envelope)
             self.released[choice] = list(outcome.calls)
-        if self._usage and self._usage[0] is None:
-            chunk = self._envelope.chunk() | {"usage": self._usage[1]}
+        if self._usage.needs_chunk:
+            chunk = self._envelope.chunk() | {"usage": self._usage.latest}
             self.outbox.queue.append(self.ledger.make(chunk, Rule.USAGE_SHAPE))
         self.outbox.flush()
         if self._done:
             # Usage that was asked for may still follow a premature marker, and goes ahead of it.
-            owed = as_object(self.request.body.get("stream_options")).get("include_usage") and not self._usage
+            owed = as_object(self.request.body.get("stream_options")).get("include_usage") and not self._usage.latest
             self._done.waits = int(bool(owed))
             self.outbox.queue.append(self._done)
         elif all(outcome.finish is not Finish.CUT for outcome in outcomes.values()):
@@ -236,11 +191,7 @@ class ChatCodec(Codec):
             choice.drop_finish(rule)
 
     def _error_events(self, failure: Failure, cause: Event | None) -> Iterable[Event]:
-        own = as_object(cause.data.get("error")) if cause else {}
-        error = openai_error(failure)["error"] | own | {"message": failure.message, "type": "upstream_error"}
-        error["code"] = str(error["code"] or failure.code)
-        unchanged = cause and cause.data == {"error": error} and not cause.name
-        yield cause if cause and unchanged else self.ledger.make({"error": error}, failure.rule)
+        yield errors.error_event(failure, cause, self.ledger)
         # This finish is outside OpenAI's list. Copilot needs it to report an error at all.
         yield self.ledger.make(self._envelope.chunk({"index": 0, "delta": {}, "finish_reason": "error"}), failure.rule)
 
@@ -287,14 +238,6 @@ class ChatCodec(Codec):
             strict.strip(event, self.ledger, legacy="functions" in self.request.body)
         if event.changed and self._envelope.says_nothing(event.data):
             event.dropped = True
-
-
-def _is_error(event: Event) -> bool:
-    chunk = event.data
-    if chunk.get("error") or event.name == b"error" or "error" in (chunk.get("object"), chunk.get("type")):
-        return True
-    explained = isinstance(chunk.get("message") or chunk.get("msg"), str)
-    return bool((chunk.get("code") and explained) or as_object(chunk.get("base_resp")).get("status_code"))
 
 
 def _is_bare_fragment(event: Event) -> bool:

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from typing import Any
 
-from ...core import Event, Ledger
+from ...core import Event, Ledger, Roster
 from ...jsontext import Json, as_object, as_objects, as_text
 from ...rules import Rule
+from ..codec import DamagedError
 from ..model import text_in
 from .document import REASONING_KEYS
 
@@ -14,11 +15,12 @@ _THINKING_PARTS = ("thinking", "reasoning")
 
 
 class Deltas:
-    def __init__(self, ledger: Ledger, *, offers_tools: bool, streamed: bool) -> None:
+    def __init__(self, ledger: Ledger, roster: Roster, *, offers_tools: bool, streamed: bool) -> None:
         self.said: defaultdict[str, list[Any]] = defaultdict(list)  # The pieces of each text field so far.
         self.opening: tuple[Event, Json] | None = None  # The delta that carries the role.
         self.made_reasoning = False
         self._ledger, self._offers_tools, self._streamed = ledger, offers_tools, streamed
+        self._roster = roster
         self._native_calls = self._only_messages = False
         self._detail: tuple[int, Any] = (-1, None)
 
@@ -26,6 +28,8 @@ class Deltas:
         """Returns the choice's delta, with string content and a list of objects, if any, for calls."""
         delta = choice.get("delta")
         if type(delta) is not dict:
+            if delta:
+                raise DamagedError(delta)
             delta = choice["delta"] = {}
             if "message" not in choice:
                 self._ledger.change(event, Rule.CHUNK_SHAPE)
@@ -55,6 +59,8 @@ class Deltas:
         elif entries := as_objects([calls] if isinstance(calls, dict) and calls else calls):
             self._native_calls = True
             self._ledger.set(event, delta, "tool_calls", entries, Rule.CHUNK_SHAPE)
+        elif calls and (not isinstance(calls, list) or any(calls)):
+            raise DamagedError(calls)
         elif calls is not None:
             self._ledger.remove(event, delta, "tool_calls", Rule.EMPTY_TOOL_CALLS)
 
@@ -98,8 +104,8 @@ class Deltas:
         """Prefer the delta, and take from a whole or growing message only what is new."""
         message = choice["message"]
         self._ledger.remove(event, choice, "message", Rule.MESSAGE_FOR_DELTA)
-        if self.opening is None:
-            self._only_messages = not delta
+        if not any(any(pieces) for pieces in self.said.values()) and not self._native_calls:
+            self._only_messages = not any(value for key, value in delta.items() if key != "role")
         for key, value in message.items():
             if delta.get(key) or not value or key == "role":
                 continue
@@ -107,8 +113,16 @@ class Deltas:
                 said, text = "".join(self.said.get(key, ())), text_in(value)
                 new = text[len(said) :] if text.startswith(said) else text if self._only_messages else ""
                 delta |= {key: new} if new else {}
-            elif key == "tool_calls" and (self._only_messages or not self._native_calls):
-                self._only_messages = True
-                delta[key] = [{"index": index, **call} for index, call in enumerate(as_objects(value))]
-            elif key != "tool_calls" and key not in self.said:
+            elif key == "tool_calls":
+                entries = [{"index": index, **call} for index, call in enumerate(as_objects(value))]
+                if news := [entry for position, entry in enumerate(entries) if self._adds_to_calls(position, entry)]:
+                    delta[key] = news
+            elif key not in self.said:
                 delta[key] = value
+
+    def _adds_to_calls(self, position: int, entry: Json) -> bool:
+        """Whether a message's call is a further one, or restates one whose arguments have not come whole."""
+        calls = self._roster.calls
+        if position >= len(calls):
+            return True
+        return not calls[position].progress.closed and as_text(entry.get("id")) == calls[position].id

@@ -23,9 +23,14 @@ def explode(document: Json) -> list[Json]:
 
 def _as_delta(position: int, choice: Json) -> Json:
     delta = dict(as_object(choice.get("message") or choice.get("delta")))
-    if calls := as_objects(delta.get("tool_calls")):
+    if calls := _entries(delta):
         delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(calls)]
     return {"index": position, **{key: value for key, value in choice.items() if key != "message"}, "delta": delta}
+
+
+def _entries(holder: Json) -> list[Json]:
+    calls = holder.get("tool_calls")
+    return as_objects([calls] if isinstance(calls, dict) and calls else calls)
 
 
 def assemble(chunks: Iterable[Json]) -> Json:
@@ -55,7 +60,7 @@ class _Choice:
         if len(choice) > 3 or choice.get("finish_reason") or not self._fields:
             _merge(self._fields, {key: value for key, value in choice.items() if key not in ("delta", "message")})
         _merge(self._message, delta, skip="tool_calls")
-        for entry in as_objects(delta.get("tool_calls")):
+        for entry in _entries(delta):
             _merge(self._call_for(entry), entry, skip="index")
 
     def _call_for(self, entry: Json) -> Json:
@@ -127,7 +132,7 @@ def summarize(document: Json) -> Reply:
         reply.text += text_in(message.get("content"))
         reply.reasoning += next(filter(None, (text_in(message.get(key)) for key in REASONING_KEYS)), "")
         reply.finish = as_text(choice.get("finish_reason")) or reply.finish
-        for entry in [*as_objects(message.get("tool_calls")), {"function": message.get("function_call")}]:
+        for entry in [*_entries(message), {"function": message.get("function_call")}]:
             body = as_object(entry.get("function") or entry.get("custom"))
             name, arguments = (as_text(body.get("name")), argument_text(body.get("arguments", body.get("input"))))
             if name or arguments or entry.get("id"):

@@ -7,6 +7,7 @@ from ... import jsontext
 from ...core import Call, Event, Ledger, Turn
 from ...jsontext import Json, as_count, as_object, as_text
 from ...rules import Rule
+from ..codec import DamagedError
 
 _OWN_KEYS = frozenset({"index", "id", "type", "function", "custom"})
 
@@ -44,7 +45,6 @@ class Entries:
         return self._listings[call].extras if call in self._listings else {}
 
     def read(self, event: Event, delta: Json, fields: Json, choice_index: int) -> None:
-        function = fields.get("function")
         body, key = self._body(event, fields)
         slot = fields.get("index")
         if type(slot) is not int:
@@ -55,18 +55,19 @@ class Entries:
             self._ledger.change(event, Rule.ARGUMENTS_OBJECT)
         place = None if slot is None else (choice_index, slot)
         call = self._turn.roster.route(place, call_id.strip() and call_id, name.strip() and name, text or "")
-        call.cut |= bool(function) and type(function) is not dict
         entry = Entry(call, delta, fields)
         event.owner = [*event.owner, entry] if event.owner else [entry]
         if (listing := self._listings.get(call)) is None:
             listing = self._open(event, entry, slot, choice_index, freeform=key == "input")
         elif len(fields) > 2 or len(body) > 1 or text is None or "index" not in fields:
-            self._strip_header(event, entry, listing, body, key)
+            self._strip_header(event, entry, listing, body)
         if fields.get("index") != listing.index or type(fields["index"]) is not int:
             rule = Rule.INDEX_MISSING if as_count(fields.get("index")) is None else listing.index_rule
             fields["index"] = listing.index
             self._ledger.change(event, rule if slot in (None, listing.slot) else Rule.INDEX_DRIFT)
         if text is None:
+            if key in body:
+                self._ledger.change(event, Rule.BLANK_CONTINUATION)
             body[key] = ""
         if self._turn.add_arguments(call, event, body, key):
             self._write_header(call)
@@ -74,6 +75,8 @@ class Entries:
     def write(self, calls: Sequence[Call], held: Iterable[Event]) -> list[Json]:
         """Finish the checked `calls` in the `held` events. Returns the entries that need chunks of their own."""
         entries = self.among(held)
+        for echo in self._turn.dropped:
+            self._inherit_extras(echo, calls)
         in_place = self._in_place(calls, [entry for _, entry in entries])
         for event, entry in entries:
             if entry.call in in_place:
@@ -92,6 +95,14 @@ class Entries:
         if not others:
             del entry.delta["tool_calls"]
         self._ledger.change(event, rule)
+
+    def _inherit_extras(self, echo: Call, calls: Sequence[Call]) -> None:
+        """Keep a signature that came only with the repeat of a call."""
+        twin = next((call for call in calls if call.id == echo.id and not call.live and not call.made), None)
+        for key, value in self.extras(echo).items():
+            if twin and value and not (listing := self._listings[twin]).extras.get(key):
+                listing.extras[key] = value
+                self._ledger.set(listing.header_event, listing.header, key, value, Rule.CALL_RESENT)
 
     def _in_place(self, calls: Sequence[Call], entries: list[Entry]) -> dict[Call, int]:
         """The leading calls whose entries already come one call after another, with their indexes."""
@@ -114,6 +125,8 @@ class Entries:
                 self._ledger.remove(event, fields, "custom", Rule.DELTA_PADDING)
         function = fields.get("function")
         if type(function) is not dict:
+            if function:
+                raise DamagedError(function)
             function = fields["function"] = {key: fields.pop(key) for key in ("name", "arguments") if key in fields}
             self._ledger.change(event, Rule.CHUNK_SHAPE if function else Rule.BLANK_CONTINUATION)
         return function, "arguments"
@@ -126,7 +139,7 @@ class Entries:
         listing = self._listings[entry.call] = _Listing(event, entry.fields, len(self._listings), slot, rule, extras)
         return listing
 
-    def _strip_header(self, event: Event, entry: Entry, listing: _Listing, body: Json, key: str) -> None:
+    def _strip_header(self, event: Event, entry: Entry, listing: _Listing, body: Json) -> None:
         """Take the id, type and name off a later fragment. Nulls are valid there, and stay."""
         call, fields, header = entry.call, entry.fields, listing.header
         header_body = as_object(header.get("custom" if call.freeform else "function"))
@@ -142,8 +155,6 @@ class Entries:
             else:
                 rule = Rule.HEADER_REPEATED if first.get(field) else Rule.HEADER_LATE
             self._ledger.remove(event, holder, field, rule)
-        if key in body and body[key] is None:
-            self._ledger.change(event, Rule.BLANK_CONTINUATION)
         if not _OWN_KEYS.issuperset(fields):
             self._keep_extras(event, entry, listing)
 

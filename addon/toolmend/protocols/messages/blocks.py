@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ...core import Call, Event, Failure, Ledger
 from ...jsontext import Json, as_count, as_object, as_text
 from ...rules import Rule
-from ..codec import Flow, Settings
+from ..codec import DamagedError, Flow, Settings
 from ..model import Request, argument_text
 from ..parts import Kind, Part, PartsCodec
 from .document import DELTAS, block_events, delta_event, delta_type, start_event, stop_event
@@ -28,22 +28,16 @@ class BlockReader(PartsCodec[Block], ABC):
     def __init__(self, request: Request, ledger: Ledger, settings: Settings) -> None:
         super().__init__(request, ledger, settings)
         self._slots: dict[int | None, Block] = {}
-        self._restarted = False
 
     def _read_start(self, event: Event) -> None:
         fields, slot = as_object(event.data.get("content_block")), as_count(event.data.get("index"))
         if earlier := self._slots.get(slot):
-            if self._restarted and slot is not None:
-                self._fail_restarted()
-                return
             same = all(earlier.fields.get(key) == fields.get(key) for key in ("type", "id", "name"))
             if same and not earlier.closing and not any(map(fields.get, ("text", "thinking", "input"))):
                 self.ledger.drop(event, Rule.EVENT_REPEATED)
                 return
             self._close(earlier)
-        for block in self.parts[-1:]:
-            if block.made_by:
-                self._close(block)
+        self._close_supplied()
         self._slots[slot] = self._slots[None] = self._open_block(event, fields, slot)
 
     def _open_block(self, event: Event, fields: Json, slot: int | None) -> Block:
@@ -70,7 +64,7 @@ class BlockReader(PartsCodec[Block], ABC):
             self.ledger.set(event, delta, "type", kind, Rule.FIELD_MISSING)
         if kind not in DELTAS or (block and block.kind is Kind.OPAQUE and kind == "input_json_delta"):
             if block and block.call and (not kind or "partial_json" in delta):
-                block.call.cut = True  # Clients would skip it, and might run what is left.
+                raise DamagedError(event.data)  # Clients would skip it, and might run what is left.
             event.owner = block
             self.outbox.queue.append(event)
             return
@@ -108,9 +102,7 @@ class BlockReader(PartsCodec[Block], ABC):
         guest = host.guest if host else None
         if guest and guest.kind is kind and not guest.closing:
             return guest
-        for block in self.parts[-1:]:
-            if block.made_by:
-                self._close(block)
+        self._close_supplied()
         rule = Rule.DELTA_MISPLACED if host else Rule.EVENT_MISSING
         fields = {"type": block_type, block_type: ""} | ({"signature": ""} if kind is Kind.REASONING else {})
         block = self._open_block(self._make(start_event(fields), rule), fields, slot)
@@ -155,15 +147,17 @@ class BlockReader(PartsCodec[Block], ABC):
         if block.guest:
             self._close(block.guest)
 
+    def _close_supplied(self) -> None:
+        """A block that the upstream never started lasts until the next one does."""
+        if self.parts and self.parts[-1].made_by:
+            self._close(self.parts[-1])
+
     def _free_queued(self, block: Block) -> None:
         queued, block.queued = block.queued, []
         slots, self._slots = self._slots, {as_count(event.data.get("index")): block for event in queued}
         for event in queued:
             self._read_delta(event)
         self._slots = slots
-
-    def _fail_restarted(self) -> None:
-        self.fail(Failure(Rule.REPLY_RESTARTED, "The upstream began a second message inside the first."))
 
     def _write_header(self, block: Block, call: Call) -> None:
         if event := block.opening:

@@ -6,7 +6,7 @@ from ... import jsontext, sse
 from ...core import Event, Failure, Finish, Ledger, Outcome
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...rules import Rule
-from ..codec import Settings
+from ..codec import DamagedError, Settings
 from ..model import Request, error_message
 from .blocks import BlockReader
 from .document import block_events, error_document
@@ -21,16 +21,20 @@ _PING = sse.encode(jsontext.to_bytes({"type": "ping"}), b"ping")
 
 
 class MessagesCodec(BlockReader):
+    own_events = ("message_", "content_block_")
+    last_events = ("content_block_stop", "message_delta", "message_stop")
+
     def __init__(self, request: Request, ledger: Ledger, settings: Settings) -> None:
         super().__init__(request, ledger, settings)
         self._message: Json | None = None
         self._usage: Json = {}
         self._finish: Event | None = None  # The `message_delta` that holds the stop reason.
+        self._went_on = False  # More came after it, so only `message_stop` can be believed.
         self._stop: Event | None = None
 
     @property
     def finished(self) -> bool:
-        return self.ended or self._finish is not None
+        return self.ended or (self._finish is not None and not self._went_on)
 
     def _read_typed(self, event: Event, kind: str) -> None:
         if kind == "content_block_delta" and self._message is not None and not self._finish:
@@ -42,7 +46,10 @@ class MessagesCodec(BlockReader):
         elif reader := _READERS.get(kind):
             if self._message is None:
                 self._read_message_start(self._make({"type": "message_start", "message": {}}, Rule.EVENT_MISSING))
+            self._went_on |= kind in ("content_block_start", "content_block_delta")
             reader(self, event)
+        elif "partial_json" in as_object(event.data.get("delta")):
+            raise DamagedError(event.data)
         else:
             self.outbox.queue.append(event)
 
@@ -50,9 +57,8 @@ class MessagesCodec(BlockReader):
         message = event.data["message"] = as_object(event.data.get("message"))
         if self._message is not None:
             self.ledger.drop(event, Rule.EVENT_REPEATED)
-            self._restarted = bool(self.parts)
-            if self.parts and message.get("id") != self._message["id"]:
-                self._fail_restarted()
+            if self.parts:
+                self.fail(Failure(Rule.REPLY_RESTARTED, "The upstream began a second message inside the first."))
             return
         self._message = message
         self._ids.reply_id = as_text(message.get("id"))
@@ -83,7 +89,7 @@ class MessagesCodec(BlockReader):
             if not data["delta"].get("stop_reason") or self._reason(earlier)[1] is not Finish.NORMAL:
                 data["delta"] |= earlier.data["delta"]
         if data["delta"].get("stop_reason"):
-            self._finish = event
+            self._finish, self._went_on = event, False
             event.waits += 1
         self.outbox.queue.append(event)
 
@@ -100,8 +106,9 @@ class MessagesCodec(BlockReader):
         if self._message is None:
             self.fail(Failure(Rule.DAMAGED_EVENT, "The upstream's reply holds no message."))
             return
-        if not self._finish and not deliberate:
-            self.fail(self.turn.check(Finish.CUT).failure or self._no_ending())
+        if not deliberate and not self.finished:
+            self._drop_ending(Rule.FINISH_EARLY)
+            self._end_unfinished()
             return
         finish = self._finish = self._finish or self._supply_finish()
         for block in list(self.parts):

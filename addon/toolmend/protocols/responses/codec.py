@@ -9,23 +9,23 @@ from ...rules import Rule
 from ..codec import Flow, Settings
 from ..model import Request, error_message
 from ..parts import Kind
-from .grammar import BY_DELTA, BY_DONE, ENDINGS, ITEM_ADDED, ITEM_DONE, PART_EVENTS, REFUSAL
+from .grammar import BY_DELTA, BY_DONE, ENDINGS, IN_PROGRESS, ITEM_ADDED, ITEM_DONE, OPENINGS, PART_EVENTS, REFUSAL
 from .item import Item
-from .items import ItemReader, is_phantom
+from .items import ItemReader
+from .registry import is_phantom
 from .usage import mend_usage
-
-_IN_PROGRESS = "response.in_progress"
-_OPENINGS = ("response.created", "response.queued", _IN_PROGRESS)
 
 
 class ResponsesCodec(ItemReader):
+    own_events = ("response.",)
+    last_events = (ITEM_DONE, "response.completed")
+
     def __init__(self, request: Request, ledger: Ledger, settings: Settings) -> None:
         super().__init__(request, ledger, settings)
         self._created: Json | None = None
         self._ending: Event | None = None
         self._listed: dict[Item, Json] = {}  # The copies in the ending's `output`.
         self._error: Failure | None = None  # An `error` event came, and only `response.failed` may follow.
-        self._sequence = -1
 
     @property
     def finished(self) -> bool:
@@ -33,7 +33,7 @@ class ResponsesCodec(ItemReader):
 
     def _read_typed(self, event: Event, kind: str) -> None:
         if self._created is None and kind != "response.created":
-            self._supply_created(event)
+            self._supply_created(as_object(event.data.get("response")))
         if self._error:
             self.fail(self._error, event if kind == "response.failed" else None)
         elif family := BY_DELTA.get(kind):
@@ -44,7 +44,7 @@ class ResponsesCodec(ItemReader):
             self._read_part(event, done=kind.endswith("done"))
         elif kind in (ITEM_ADDED, ITEM_DONE):
             (self._read_added if kind == ITEM_ADDED else self._read_item_done)(event)
-        elif kind in _OPENINGS:
+        elif kind in OPENINGS:
             self._read_opening(event)
         elif kind in ENDINGS or kind == "response.done":
             self._read_ending(event)
@@ -53,8 +53,7 @@ class ResponsesCodec(ItemReader):
         else:
             self._read_other(event)
 
-    def _supply_created(self, cause: Event) -> None:
-        known = as_object(cause.data.get("response"))
+    def _supply_created(self, known: Json) -> None:
         response = {key: value for key, value in known.items() if key not in ("usage", "error", "incomplete_details")}
         response |= {"status": "in_progress", "output": []}
         self._read_opening(self._make({"type": "response.created", "response": response}, Rule.EVENT_MISSING))
@@ -127,44 +126,34 @@ class ResponsesCodec(ItemReader):
 
     def _adopt_output(self, output: list[Json]) -> None:
         """Match the ending's copies to the items, and open those that appear nowhere else."""
-        unmatched = []
-        for copy in output:
-            candidates = (self._by_id.get(as_text(copy.get(key))) for key in ("call_id", "id"))
-            item = next(
-                (c for c in candidates if c and c.type == as_text(copy.get("type")) and c not in self._listed), None
-            )
-            if item:
-                self._listed[item] = copy
-            else:
-                unmatched.append(copy)
-        for copy in unmatched:
-            item = next((item for item in self.parts if item not in self._listed and _resembles(item, copy)), None)
-            if item or not is_phantom(copy):
-                item = item or self._supply_item(copy, None)
-                self._listed[item] = copy
-                if item.made_by:
-                    self._close(item, copy)
+        self._listed, unknown = self._registry.match(output)
         for item, copy in self._listed.items():
             if item.call and item.closing:
                 item.learn(copy)
+            elif item.made_by:
+                self._close(item, copy)
+        for copy in unknown:
+            if self.from_document or not is_phantom(copy):
+                self._listed[item := self._supply_item(copy, None)] = copy
+                self._close(item, copy)
 
     def _end(self, *, deliberate: bool) -> None:
         if self._error:
             self.fail(self._error)
         elif self._created is None:
             self.fail(Failure(Rule.DAMAGED_EVENT, "The upstream's reply holds no response."))
-        elif deliberate and all(item.closing or not item.call or item.call.progress.closed for item in self.parts):
+        elif deliberate and all(item.closing or not item.call or item.call.looks_whole for item in self.parts):
             response = self._created | {"status": "completed", "output": []}
             self._read_ending(self._make({"type": "response.completed", "response": response}, Rule.EVENT_MISSING))
         else:
-            self.fail(self.turn.check(Finish.CUT).failure or self._no_ending())
+            self._end_unfinished()
 
     def _drop_ending(self, rule: Rule) -> None:
         """The ending is never held: it is the last event, and becomes the failure."""
 
     def _error_events(self, failure: Failure, cause: Event | None) -> Iterable[Event]:
         if self._created is None:
-            self._supply_created(self._verbatim(b"-"))
+            self._supply_created({})
         event = cause or self._make({"type": "", "response": dict(self._created or {})}, failure.rule)
         response = event.data["response"] = as_object(event.data.get("response"))
         self._label_ending(event, "failed", failure.rule)
@@ -179,10 +168,10 @@ class ResponsesCodec(ItemReader):
 
     def _idle_event(self) -> Event | None:
         """Codex's idle timer ignores comments. The last number is repeated, so that no later event changes."""
-        if self._created is None or self._sequence < 0 or self.ended:
+        if self._created is None or self._writer.sequence < 0 or self.ended:
             return None
-        data = {"type": _IN_PROGRESS, "response": self._created, "sequence_number": self._sequence}
-        return self._verbatim(sse.encode(jsontext.to_bytes(data), _IN_PROGRESS.encode()))
+        data = {"type": IN_PROGRESS, "response": self._created, "sequence_number": self._writer.sequence}
+        return self._verbatim(sse.encode(jsontext.to_bytes(data), IN_PROGRESS.encode()))
 
     def _flow_of(self, event: Event) -> Flow | None:
         item, family = event.owner, BY_DELTA.get(as_text(event.data.get("type")))
@@ -195,7 +184,7 @@ class ResponsesCodec(ItemReader):
             if taken := passes(text):
                 strand.received.append(text)
                 strand.sent.append(text)
-                self._sequence += 1
+                self._writer.sequence += 1
             return taken
 
         return Flow("delta", event.data["delta"], take)
@@ -210,65 +199,10 @@ class ResponsesCodec(ItemReader):
 
     def _prepare(self, event: Event) -> None:
         if item := event.owner:
-            self._prepare_item_event(event, item)
+            self._number(event, item, "output_index")
+            if not event.dropped:
+                self._writer.write_item_event(event, item)
         elif event is self._ending:
-            self._write_output(event, event.data["response"])
-        if event.dropped or "type" not in event.data:
-            return
-        number = event.data.get("sequence_number")
-        if type(number) is int and (number > self._sequence or event.data["type"] == _IN_PROGRESS):
-            self._sequence = max(self._sequence, number + (0 if event.changed else len(event.run or ())))
-        elif as_text(event.data["type"]).startswith("response.") or number is not None:
-            self._sequence = event.data["sequence_number"] = self._sequence + 1
-            if event.raw:
-                self.ledger.change(event, Rule.SEQUENCE_NUMBER)
-
-    def _prepare_item_event(self, event: Event, item: Item) -> None:
-        data, strand = event.data, self.strands.pop(event, None)
-        self._number(event, item, "output_index")
-        if event.dropped:
-            return
-        if strand is None:
-            if "item" in data:
-                item.reconcile(event, data["item"], self.ledger, closing=event is item.closing)
-                item.sent_copy = data["item"]
-            elif "item_id" in data:
-                self._stamp(event, "item_id", item.id, Rule.ITEM_ID_UNSTABLE)
-            return
-        self._stamp(event, "item_id", item.id, Rule.ITEM_ID_UNSTABLE)
-        if strand.family.list_key:
-            self._stamp(event, strand.family.index_key, strand.position, Rule.PART_INDEX_WRONG)
-        if "delta" in data:
-            strand.sent.append(data["delta"])
-            event.dropped = not data["delta"] and bool(event.piece and event.piece.rule)
-        elif data["type"].endswith("done") and item.kind is not Kind.OPAQUE:
-            item.reconcile_text(event, as_object(data.get("part")) or data, strand, self.ledger)
-            if item.call and "name" in data:
-                self._stamp(event, "name", item.call.name, item.call.name_rule or Rule.COPIES_DISAGREE)
-
-    def _stamp(self, event: Event, key: str, value: str | int, rule: Rule) -> None:
-        given = event.data.get(key)
-        if given != value:
-            event.data[key] = value
-            if event.raw:
-                self.ledger.change(event, Rule.FIELD_MISSING if given is None else rule)
-
-    def _write_output(self, event: Event, response: Json) -> None:
-        """List every item that was sent, in order, in the ending."""
-        sent = sorted((item for item in self.parts if item.index is not None), key=lambda item: item.index or 0)
-        output = [self._listed.get(item) or (item.sent_copy if item.closing else item.whole()) or {} for item in sent]
-        for item, copy in zip(sent, output, strict=True):
-            item.reconcile(event, copy, self.ledger, closing=True)
-        if [*map(id, output)] != [*map(id, response["output"])]:
-            response["output"] = output
-            reasons = (item.dropped_by or (None if item in self._listed else item.made_by) for item in self.parts)
-            self.ledger.change(
-                event, next(filter(None, reasons), Rule.COPIES_DISAGREE) if event.raw else Rule.EVENT_MISSING
-            )
-
-
-def _resembles(item: Item, copy: Json) -> bool:
-    """Whether a copy under other ids can be this item. Some servers make new ids for the ending."""
-    if item.type != as_text(copy.get("type")):
-        return False
-    return not item.call or item.call.name in ("", copy.get("name")) or not copy.get("name")
+            self._writer.write_output(event, self.parts, self._listed)
+        if not event.dropped:
+            self._writer.number(event)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from ...jsontext import Json
 
 ITEM_ADDED, ITEM_DONE = "response.output_item.added", "response.output_item.done"
+IN_PROGRESS = "response.in_progress"
+OPENINGS = ("response.created", "response.queued", IN_PROGRESS)
 ENDINGS = {f"response.{status}": status for status in ("completed", "incomplete", "failed")}
 
 

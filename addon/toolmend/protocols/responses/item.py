@@ -4,13 +4,19 @@ from dataclasses import dataclass, field
 
 from ... import jsontext
 from ...core import Call, Event, Ledger
-from ...jsontext import Json, as_objects, as_text
+from ...jsontext import Json, as_object, as_objects, as_text
 from ...rules import Rule
 from ..model import argument_text
 from ..parts import Kind, Part
 from .grammar import BY_CALL_TYPE, BY_PART_TYPE, OUTPUT_TEXT, Family
 
 KINDS = {"message": Kind.TEXT, "reasoning": Kind.REASONING, **dict.fromkeys(BY_CALL_TYPE, Kind.CALL)}
+
+
+def is_runnable(copy: Json) -> bool:
+    """Whether an item is a call to one of the built-in tools that the client runs."""
+    hosted = as_text(as_object(copy.get("environment")).get("type")).startswith("container")
+    return copy.get("type") in ("local_shell_call", "shell_call", "apply_patch_call", "computer_call") and not hosted
 
 
 @dataclass(eq=False)

@@ -9,42 +9,28 @@ from ...core import Call, Event, Ledger
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...rules import Rule
 from ..codec import Settings
-from ..model import Request, argument_text, text_in
+from ..model import Request, argument_text
 from ..parts import Kind, PartsCodec
 from .grammar import BY_CALL_TYPE, BY_PART_TYPE, ITEM_ADDED, ITEM_DONE, OUTPUT_TEXT, REASONING_TEXT, Family
-from .item import KINDS, Item, Strand
-
-_ID_PREFIXES = {Kind.TEXT: "msg", Kind.REASONING: "rs", Kind.CALL: "fc", Kind.OPAQUE: "item"}
+from .item import KINDS, Item, Strand, is_runnable
+from .registry import Registry, is_phantom
+from .writer import Writer
 
 
 class ItemReader(PartsCodec[Item], ABC):
     def __init__(self, request: Request, ledger: Ledger, settings: Settings) -> None:
         super().__init__(request, ledger, settings)
-        self.strands: dict[Event, Strand] = {}  # For held events that are about one text.
-        self._by_id: dict[str, Item] = {}
-        self._by_slot: dict[int | None, Item] = {}
-
-    def _find(self, item_id: object, slot: object, item_type: str) -> Item | None:
-        """The item that an event is about: by its id, else its index, else the only open one of its type."""
-        by_slot = self._by_slot.get(slot) if type(slot) is int else None
-        if by_slot and by_slot.id == item_id and item_type in ("", by_slot.type):
-            return by_slot
-        for item in (self._by_id.get(as_text(item_id)), by_slot):
-            if item and item_type in ("", item.type):
-                return item
-        still_open = [item for item in self.parts if item.type == item_type and not item.closing]
-        return still_open[0] if len(still_open) == 1 else None
+        self._registry = Registry(self._ids.mint)
+        self._writer = Writer(ledger)
 
     def _read_added(self, event: Event) -> None:
         copy = event.data["item"] = as_object(event.data.get("item"))
         slot = as_count(event.data.get("output_index"))
-        twin = self._by_id.get(as_text(copy.get("id")))
-        same = twin and twin.type == copy.get("type") and as_text(copy.get("call_id")) in {"", *twin.call_ids}
-        if twin and (same or twin.made_by) and not twin.closing and twin.type == copy.get("type"):
+        if twin := self._registry.already_open(copy):
             twin.learn(copy)
             self.ledger.drop(event, Rule.EVENT_REPEATED)
             return
-        if (earlier := self._by_slot.get(slot)) and not earlier.call:
+        if (earlier := self._registry.by_slot.get(slot)) and not earlier.call:
             self._close(earlier)
         self._open_item(event, copy, slot)
 
@@ -54,18 +40,9 @@ class ItemReader(PartsCodec[Item], ABC):
         if item.kind is Kind.CALL:
             item.call = self.turn.roster.open(Call(freeform=item_type == "custom_tool_call"))
         item.learn(copy)
-        self._name(item)
-        self._by_slot[slot] = item
+        item.runnable = is_runnable(copy)
+        self._registry.add(item)
         return self._open(item, event)
-
-    def _name(self, item: Item) -> None:
-        if not item.id or (item.id in self._by_id and item.kind is not Kind.OPAQUE):
-            self._by_id[item.id] = item
-            item.id = f"{_ID_PREFIXES[item.kind]}_{self._ids.mint()}"
-        self._by_id.pop("", None)
-        self._by_id[item.id] = item
-        for alias in item.call_ids - {""}:  # Deltas may name a call by its `call_id`.
-            self._by_id.setdefault(alias, item)
 
     def _supply_item(self, copy: Json, slot: object) -> Item:
         """Open an item that the upstream never added."""
@@ -85,8 +62,9 @@ class ItemReader(PartsCodec[Item], ABC):
     def _owner(self, event: Event, family: Family, *, has_text: bool) -> Item | None:
         """The open item for an event about a text. A stray event with no text is dropped."""
         data = event.data
-        item = self._find(data.get("item_id"), data.get("output_index"), family.item_type)
-        if item and item.closing and item.call and has_text and "delta" in data:
+        item = self._registry.find(data.get("item_id"), data.get("output_index"), family.item_type)
+        late = item and item.call and has_text and "delta" in data and data.get("item_id") in (None, item.id)
+        if item and item.closing and late:
             self.ledger.drop(item.closing, Rule.EVENT_REPEATED)  # It came too soon, and is still held.
             item.closing = None
         if item and not item.closing:
@@ -116,7 +94,7 @@ class ItemReader(PartsCodec[Item], ABC):
 
     def _queue(self, event: Event, item: Item, strand: Strand) -> Event:
         event.owner = item
-        self.strands[event] = strand
+        self._writer.strands[event] = strand
         self.outbox.queue.append(event)
         return event
 
@@ -194,14 +172,12 @@ class ItemReader(PartsCodec[Item], ABC):
     def _read_other(self, event: Event) -> None:
         """Read an event of no known family. Only its item's number and id may change."""
         if "output_index" in event.data:
-            event.owner = self._find(event.data.get("item_id"), event.data["output_index"], "")
+            event.owner = self._registry.find(event.data.get("item_id"), event.data["output_index"], "")
         self.outbox.queue.append(event)
 
     def _read_item_done(self, event: Event) -> None:
         copy = event.data["item"] = as_object(event.data.get("item"))
-        item = self._find(copy.get("id"), event.data.get("output_index"), as_text(copy.get("type")))
-        if item and _is_another(item, copy):
-            item = None
+        item = self._registry.closed_by(copy, event.data.get("output_index"))
         if item and item.closing:
             item.learn(copy)
             self.ledger.drop(event, Rule.EVENT_REPEATED)
@@ -215,6 +191,8 @@ class ItemReader(PartsCodec[Item], ABC):
             return
         if copy is None:
             copy = item.whole()
+            if item.call and item.call.freeform and not any(item.call.copies):
+                item.call.cut = True  # Free text has no closing brace to show that it is whole.
         else:
             item.learn(copy)
         for list_key in ("summary", "content") if item.kind in (Kind.TEXT, Kind.REASONING) else ():
@@ -222,8 +200,13 @@ class ItemReader(PartsCodec[Item], ABC):
                 self._close_part(item, part or {}, strand)
         item.closing = done or self._make({"type": ITEM_DONE, "item": deepcopy(copy)}, Rule.EVENT_MISSING)
         item.closing.owner = item
-        item.closing.waits += bool(item.call)  # Codex runs a call on this event, whatever follows.
-        self.outbox.queue.append(item.closing)
+        item.closing.waits += bool(item.call) or item.runnable  # Codex runs it on this event, whatever follows.
+        queue = self.outbox.queue
+        if item.call and not done:  # Ahead of later items, because clients run calls in the order of these events.
+            own = (at + 1 for at, event in enumerate(queue) if event.owner is item)
+            queue.insert(max(own, default=0), item.closing)
+        else:
+            queue.append(item.closing)
 
     def _close_part(self, item: Item, part: Json, strand: Strand | None) -> None:
         family = strand.family if strand else BY_PART_TYPE.get(as_text(part.get("type")))
@@ -239,9 +222,8 @@ class ItemReader(PartsCodec[Item], ABC):
         if item.kind is Kind.TEXT or item.made_by:
             self._close_text(item, strand)
             if family.part_stem:
-                self._supply(
-                    item, strand, f"{family.part_stem}.done", part=dict(part) or family.part("".join(strand.received))
-                )
+                whole = dict(part) or family.part("".join(strand.received))
+                self._supply(item, strand, f"{family.part_stem}.done", part=whole)
 
     def _close_text(self, item: Item, strand: Strand) -> None:
         if not strand.text_done and (item.kind is Kind.TEXT or item.made_by):
@@ -251,13 +233,13 @@ class ItemReader(PartsCodec[Item], ABC):
     def _write_call(self, part: Item, call: Call, unsent: str) -> None:
         family = BY_CALL_TYPE[part.type]
         strand = self._strand(part, family, 0)
-        made = (
-            [self._make({"type": f"{family.stem}.delta", "delta": unsent}, *call.rules, owner=part)] if unsent else []
-        )
+        made = []
+        if unsent:
+            made.append(self._make({"type": f"{family.stem}.delta", "delta": unsent}, *call.rules, owner=part))
         if not strand.text_done:
             done = {"type": f"{family.stem}.done", family.text_key: call.arguments}
             made.append(self._make(done, Rule.EVENT_MISSING, owner=part))
-        self.strands |= dict.fromkeys(made, strand)
+        self._writer.strands |= dict.fromkeys(made, strand)
         self._insert_before(strand.text_done or part.closing, made)
 
     def _events_for_call(self, call: Call) -> list[Event]:
@@ -274,7 +256,7 @@ class ItemReader(PartsCodec[Item], ABC):
     def _whole_item(
         self, copy: Json, family: Family, text: str, blank: Json, whole: Json, rules: list[Rule]
     ) -> list[Event]:
-        item = Item(Kind.OPAQUE, id=f"{_ID_PREFIXES[KINDS[family.item_type]]}_{self._ids.mint()}")
+        item = Item(Kind.OPAQUE, id=self._registry.new_id(KINDS[family.item_type]))
         copy = {"id": item.id, **copy}
         events: list[Json] = [
             {"type": ITEM_ADDED, "item": copy | blank | {"status": "in_progress"}},
@@ -283,29 +265,12 @@ class ItemReader(PartsCodec[Item], ABC):
             {"type": ITEM_DONE, "item": copy | whole | {"status": "completed"}},
         ]
         made = self._as_made_part(item, events, rules)
-        self.strands |= dict.fromkeys(made[1:3], Strand(family))
+        self._writer.strands |= dict.fromkeys(made[1:3], Strand(family))
         item.closing = made[-1]
         return made
 
     def _text_of(self, event: Event) -> str | None:
-        strand = self.strands.get(event)
+        strand = self._writer.strands.get(event)
         if strand:
             return event.data.get("delta", "") if strand.family is OUTPUT_TEXT else None
         return "" if "item" in event.data else None
-
-
-def _is_another(item: Item, copy: Json) -> bool:
-    """Whether a closing copy that was matched by its index alone is really that of another item."""
-    if item.call and copy.get("call_id") and item.call.id:
-        return bool(item.closing) and copy["call_id"] not in item.call_ids
-    return bool(item.closing) and copy.get("id") != item.id and text_in(copy) != text_in(item.latest)
-
-
-def is_phantom(copy: Json) -> bool:
-    return not copy or (
-        copy.get("type") == "message" and not any(map(_says_something, as_objects(copy.get("content"))))
-    )
-
-
-def _says_something(part: Json) -> bool:
-    return part.get("type") != "output_text" or bool(part.get("text"))

@@ -1,9 +1,9 @@
-"""The envelope that all the chunks of a reply share, and the usage that some of them carry."""
+"""The envelope that all the chunks of a reply share."""
 
 from collections.abc import Callable
 
 from ...core import Event, Ledger
-from ...jsontext import Json, as_count, as_object, as_objects, as_text
+from ...jsontext import Json, as_objects, as_text
 from ...rules import Rule
 from .document import CHUNK
 
@@ -54,18 +54,3 @@ class Envelope:
 def has_extras(choice: Json) -> bool:
     """Whether a choice holds a finish, log probabilities or anything else beside its delta."""
     return any(value for key, value in choice.items() if key != "index" and key != "delta")
-
-
-def mend_usage(event: Event, ledger: Ledger) -> Json | None:
-    """Returns the chunk's usage, unless it holds no count and was removed."""
-    usage = as_object(event.data["usage"])
-    if all(value is None for value in usage.values()):
-        ledger.remove(event, event.data, "usage", Rule.USAGE_SHAPE)
-        return None
-    for details in (as_object(usage.get(f"{side}_tokens_details")) for side in ("prompt", "completion")):
-        for key in [key for key, count in details.items() if count is None]:
-            ledger.remove(event, details, key, Rule.USAGE_SHAPE)
-    prompt, completion = as_count(usage.get("prompt_tokens")), as_count(usage.get("completion_tokens"))
-    if usage.get("total_tokens") is None and prompt is not None and completion is not None:
-        ledger.set(event, usage, "total_tokens", prompt + completion, Rule.USAGE_SHAPE)
-    return usage

@@ -1,0 +1,47 @@
+"""The ways in which chat servers report a failure under status 200, and the one way in which it is passed on."""
+
+from ...core import Event, Failure, Ledger
+from ...jsontext import Json, as_object, as_objects, as_text
+from ...rules import Rule
+from ..model import openai_error
+from .finishes import FAILURES
+
+
+def is_error(event: Event) -> bool:
+    """Whether a chunk with no choices reports an error."""
+    chunk = event.data
+    if chunk.get("error") or event.name == b"error" or "error" in (chunk.get("object"), chunk.get("type")):
+        return True
+    explained = isinstance(chunk.get("message") or chunk.get("msg"), str)
+    coded = (chunk.get("code") and explained) or as_object(chunk.get("base_resp")).get("status_code")
+    return bool(coded or chunk.get("detail"))
+
+
+def take_error(event: Event, ledger: Ledger) -> Json | None:
+    """Take an error or a failure finish out of a chunk that has choices, and return it as a bare error."""
+    chunk = event.data
+    choices = as_objects(chunk["choices"])
+    error = next(filter(None, (holder.get("error") for holder in (chunk, *choices))), None)
+    labels = (as_text(fields.get("finish_reason")) for fields in choices)
+    error = error or next(
+        (f"The upstream finished with {label!r}." for label in labels if label.lower() in FAILURES), None
+    )
+    if not error:
+        ledger.remove(event, chunk, "error", Rule.DELTA_PADDING)
+        return None
+    for holder in (chunk, *choices):
+        holder.pop("error", None)
+    for fields in choices:
+        fields["finish_reason"] = None
+    ledger.change(event, Rule.MID_STREAM_ERROR)
+    return {"error": error}
+
+
+def error_event(failure: Failure, cause: Event | None, ledger: Ledger) -> Event:
+    """The upstream's own fields stay, but for its type."""
+    own = as_object(cause.data.get("error")) if cause else {}
+    error = openai_error(failure)["error"] | own | {"message": failure.message, "type": "upstream_error"}
+    error["code"] = str(error["code"] or failure.code)
+    if cause and cause.data == {"error": error} and not cause.name:
+        return cause
+    return ledger.make({"error": error}, failure.rule)
