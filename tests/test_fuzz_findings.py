@@ -35,7 +35,11 @@ def test_a_fragment_that_cannot_be_read_is_not_skipped():
 
 def test_a_new_item_under_the_index_of_a_closed_call_is_a_new_call():
     events = reply("responses", [Part(['{"command":"ls"}'], "bash"), Part(['{"command":"pwd"}'], "bash")])
-    spoilt = [event | {"output_index": 0} for event in events if not event["type"].endswith("added")]
+    spoilt = [
+        event | {"output_index": 0} if "output_index" in event else event
+        for event in events
+        if not event["type"].endswith("added")
+    ]
     assert [arguments["command"] for _, arguments in normalize(spoilt, "responses").result.runnable] == ["ls", "pwd"]
 
 

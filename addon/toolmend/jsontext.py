@@ -164,6 +164,11 @@ def same(left: Any, right: Any) -> bool:
     return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
 
 
+def agree(left: str, right: str) -> bool:
+    """Whether two texts are the same, or spell the same object."""
+    return left == right or ((value := object_in(left)) is not None and same(value, object_in(right)))
+
+
 def as_object(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 

@@ -14,6 +14,7 @@ DONE = b"[DONE]"
 BOM = b"\xef\xbb\xbf"
 
 _PLAIN_FRAME = re.compile(rb"(?:event: (\S+)\n)?data: ([^\n]+)\n\n")
+_LF = re.compile(rb"\n")  # Much quicker to search for.
 _LINE_END = re.compile(rb"\r\n|\n|\r(?!\Z)")  # A final CR may be half of a CRLF.
 
 
@@ -46,6 +47,7 @@ class Reader:
     def feed(self, data: bytes) -> list[Frame]:
         frames: list[Frame] = []
         at, plain = 0, b"\r" not in data
+        line_end = _LF if plain else _LINE_END
         if data and self._unended.endswith(b"\r"):
             at = int(data.startswith(b"\n"))
             self._end_line(data[:at], frames)
@@ -53,7 +55,7 @@ class Reader:
             if plain and self.between_frames and (frame := _PLAIN_FRAME.match(data, at)):
                 frames.append(Frame(frame[0], frame[1], frame[2]))
                 at = frame.end()
-            elif end := _LINE_END.search(data, at):
+            elif end := line_end.search(data, at):
                 self._end_line(data[at : end.end()], frames)
                 at = end.end()
             else:

@@ -1,5 +1,7 @@
 """The check that every call passes once the upstream has finished, before a client may run it."""
 
+import re
+
 from .. import jsontext
 from ..markup import FoundCall, call_in_name
 from ..offer import Offer
@@ -10,6 +12,8 @@ from .call import Call
 from .endings import Failure
 from .events import Ledger
 from .names import find_mangled
+
+_BLANK_OBJECT = re.compile(r"\s*\{\s*\}\s*")
 
 
 class CallRefusedError(Exception):
@@ -110,7 +114,7 @@ class Checker:
         copies = [text for text in dict.fromkeys(reversed(call.copies)) if text]
         if self._blank_is_valid and not joined and not copies:
             return Reading(State.MISSING if schema.required else State.WHOLE, [""])
-        candidates = [call.fragments if _agree(text, joined) else [text] for text in copies]
+        candidates = [call.fragments if jsontext.agree(text, joined) else [text] for text in copies]
         if call.fragments not in candidates and (joined or not copies):
             candidates.append(call.fragments)
         readings = [
@@ -150,13 +154,9 @@ def _value(call: Call) -> object:
     return call.arguments if value is None else value
 
 
-def _agree(copy: str, joined: str) -> bool:
-    return copy == joined or jsontext.same(jsontext.object_in(copy) or copy, jsontext.object_in(joined))
-
-
 def _doubt(reading: Reading) -> tuple[bool, bool]:
     """Filled beats blank, even if it is cut: a blank copy may be a placeholder. Then whole beats the rest."""
-    blank = reading.state is State.MISSING or reading.texts[0].replace(" ", "") == "{}"
+    blank = reading.state is State.MISSING or _BLANK_OBJECT.fullmatch(reading.texts[0]) is not None
     return blank, reading.state is not State.WHOLE
 
 

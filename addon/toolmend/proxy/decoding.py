@@ -14,6 +14,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+__all__ = ["Decoder", "DecodingError", "zstd"]
+
 _READ = 1 << 16
 _MOST = limits.EXPANDED_BYTES
 

@@ -12,6 +12,7 @@ from ..report.record import Record, Timing
 from ..rules import Rule
 from .decoding import Decoder, DecodingError
 from .options import Settings
+from .recording import Recording
 
 _TIMED_READS = 32  # Enough to find the first token.
 _HOLDS_KEPT = 8
@@ -31,8 +32,7 @@ class Exchange:
         self.behind: list[tuple[Exchange, bool]] = []  # Past a gateway, each with whether it may be another's.
         self.via_gateway = self.streamed = self.closed = False
         self.size = 0
-        self._upstream: list[bytes] = []
-        self._client: list[bytes] = []
+        self._recording = Recording()
         self._notes: list[Finding] = []
         self._began = time.monotonic()
         self._total: float | None = None
@@ -80,8 +80,8 @@ class Exchange:
     def close(self) -> bytes:
         out = self.normalizer.close()
         self.closed = True
-        if self.size <= limits.CAPTURE_BYTES:
-            self._client.append(out)
+        if out:
+            self._recording.client.append(out)
         return out
 
     def close_unheard(self) -> bool:
@@ -94,7 +94,7 @@ class Exchange:
 
     def pass_untouched(self, body: bytes) -> None:
         """Record a reply that is not for repair."""
-        self._upstream = self._client = [body]
+        self._recording.upstream = self._recording.client = [body]
         self.closed = True
 
     def note(self, rule: Rule, detail: str = "") -> None:
@@ -106,26 +106,25 @@ class Exchange:
         self._track_hold(None)
 
     def tail(self) -> bytes:
-        """The latest bytes from the upstream."""
-        return b"".join(self._upstream[-2000:])[-limits.MIB :]
+        """The latest bytes from the upstream, under a line that changes whenever more come."""
+        return b": %d bytes so far\n\n%b" % (self.size, b"".join(self._recording.upstream))
 
     def record(self, *, shared: bool = False) -> Record:
-        origins, upstream = self.normalizer.origins, b"".join(self._upstream)
-        client = upstream if self.observe or self._client == self._upstream else b"".join(self._client)
+        upstream, client = self._recording.sides()
         return Record(
             self.protocol,
             self.request_body,
             upstream,
-            client,
+            upstream if self.observe else client,
             [*self._notes, *self.normalizer.findings],
-            origins,
+            self.normalizer.origins,
             self.url,
             self.status,
             observed=self.observe,
             strict=self.settings.strict,
             disabled=self.settings.disabled,
             running=self._total is None,
-            cropped=self.size > limits.CAPTURE_BYTES,
+            cropped=self._recording.cropped,
             timing=Timing(self._arrivals, [(event, seconds) for seconds, event in self._holds], self._total),
             via_gateway=self.via_gateway,
             behind=[inner.record(shared=is_shared) for inner, is_shared in self.behind],
@@ -133,13 +132,14 @@ class Exchange:
         )
 
     def _feed_plain(self, data: bytes) -> bytes:
-        normalizer = self.normalizer
+        normalizer, recording = self.normalizer, self._recording
         out = normalizer.feed(data)
         self.size += len(data)
-        if self.size <= limits.CAPTURE_BYTES:
-            self._upstream.append(data)
-            if out:
-                self._client.append(out)
+        recording.upstream.append(data)
+        if out:
+            recording.client.append(out)
+        if self.size > recording.due:
+            recording.pack(self.size)
         if self._hold or normalizer.codec.outbox.queue:
             self._track_hold(normalizer.first_held)
         if len(self._arrivals) < _TIMED_READS:

@@ -84,8 +84,7 @@ class Item(Part):
             stated = holder.get(key)
             if isinstance(stated, dict | list):
                 ledger.set(event, holder, key, jsontext.dumps(stated), Rule.ARGUMENTS_OBJECT)
-            value = jsontext.object_in(as_text(holder.get(key)))
-            if call.rules or value is None or not jsontext.same(value, jsontext.object_in(call.arguments)):
+            if call.rules or not jsontext.agree(as_text(holder.get(key)), call.arguments):
                 ledger.set(event, holder, key, call.arguments, (*call.rules, Rule.COPIES_DISAGREE)[0])
         elif strand.family is OUTPUT_TEXT and (self.edited_by or not holder.get(key)):
             ledger.set(event, holder, key, "".join(strand.sent), self.edited_by or Rule.COPIES_DISAGREE)
