@@ -15,7 +15,7 @@ _DETAIL_LENGTH = 240
 class Event:
     """One event: its original bytes, and its JSON, which is edited in place and sent only if `changed`."""
 
-    __slots__ = ("changed", "data", "dropped", "name", "number", "owner", "piece", "raw", "run", "waits")
+    __slots__ = ("changed", "data", "dropped", "name", "number", "owner", "piece", "place", "raw", "run", "waits")
 
     def __init__(self, number: int, data: Json, raw: bytes = b"", name: bytes | None = None) -> None:
         self.number = number  # Of the upstream event that this is, or that it was made because of.
@@ -26,7 +26,8 @@ class Event:
         self.dropped = False
         self.waits = 0  # How many decisions are still open. It is sent when none is.
         self.piece: Piece | None = None
-        self.owner: Any = None  # What it belongs to, in the codec's terms.
+        self.owner: Any = None  # What it belongs to, in the codec's terms,
+        self.place: Any = None  # and where in that.
         self.run: list[bytes] | None = None  # The events after it that were folded into it.
 
 

@@ -66,18 +66,16 @@ class Turn:
 
     def passage(self, *, reasoning: bool, log: Callable[[str], None] | None = None) -> Callable[[str], bool]:
         """A function that takes text if it can be sent at once, tells `log` of it, and says whether it can."""
-        lets_pass = self._text.recovery.lets_pass if self._text else None
+        takes = self._text.recovery.lets_pass if self._text and not reasoning else self._take_unheld
+        if log is None:
+            return takes
 
-        def let_pass(text: str) -> bool:
-            if reasoning:
-                self.add_reasoning(text)
-            elif lets_pass and not lets_pass(text):
-                return False
-            if log:
+        def take_and_log(text: str) -> bool:
+            if taken := takes(text):
                 log(text)
-            return True
+            return taken
 
-        return let_pass
+        return take_and_log
 
     def take_reasoning(self) -> str:
         """The text that has turned out to be reasoning since the last time."""
@@ -147,6 +145,11 @@ class Turn:
         """Give up on every call. Held text stays in its events, as it came."""
         if self._text and self._recovered is None:
             self.release(Outcome(Finish.CUT))
+
+    def _take_unheld(self, text: str) -> bool:
+        """Reasoning is never held, and neither is any text when no tools are on offer."""
+        self.add_reasoning(text)
+        return True
 
     def _cut_short(self, finish: Finish) -> Outcome:
         calls = self.roster.calls

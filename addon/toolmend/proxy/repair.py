@@ -1,6 +1,7 @@
 """The hooks that put each model reply through the normalizer."""
 
 import asyncio
+import gc
 import logging
 from weakref import WeakKeyDictionary
 
@@ -15,6 +16,8 @@ from .decoding import Decoder
 from .exchange import Exchange
 from .options import Options
 from .turns import Turns
+
+_QUICKLY_UNPACKED = 1 << 21  # Bytes. Unpacking a longer recording on the event loop would stall other streams.
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +39,7 @@ class Repair:
 
     def load(self, loader: object) -> None:
         markup.compile_all()
+        gc.freeze()  # A full collection would otherwise walk every module, and stall all streams meanwhile.
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         if flow.live and flow.is_replay == "request":
@@ -95,7 +99,9 @@ class Repair:
             flow.kill()  # The end of an HTTP/2 body shows only now, too late to send the error ending.
         if flow.request.is_http11:
             flow.response.trailers = None  # mitmproxy cannot write them in HTTP/1.1.
-        self._finish(flow, exchange)
+        exchange.stop_clock()
+        record = await asyncio.to_thread(exchange.record) if exchange.size > _QUICKLY_UNPACKED else exchange.record()
+        self._finish(flow, exchange, record)
         if exchange.via_gateway:
             await asyncio.to_thread(saved.label_by_report, flow)
 
@@ -110,7 +116,8 @@ class Repair:
         if not exchange.normalizer.ended:  # Many clients hang up as soon as they have read the ending.
             client_left = "client" in flow.error.msg.lower() or flow.error.msg == flow.error.KILLED_MESSAGE
             exchange.note(Rule.CLIENT_LEFT if client_left else Rule.CONNECTION_BROKEN, flow.error.msg)
-        self._finish(flow, exchange)
+        exchange.stop_clock()
+        self._finish(flow, exchange, exchange.record())
         if exchange.via_gateway:
             saved.label_by_report(flow)
 
@@ -140,11 +147,9 @@ class Repair:
             response.headers.pop("content-encoding", None)
             response.content = repaired
 
-    def _finish(self, flow: http.HTTPFlow, exchange: Exchange) -> None:
+    def _finish(self, flow: http.HTTPFlow, exchange: Exchange, record: Record) -> None:
         del self.active[flow]
-        exchange.stop_clock()
         self._turns.remember(flow, exchange)
-        record = exchange.record()
         if flow.response and (exchange.streamed or flow.response.raw_content is None):
             flow.response.stream, flow.response.raw_content = False, record.client
             flow.response.headers.pop("content-encoding", None)  # They have been sent, and the record is plain.

@@ -14,6 +14,7 @@ from .item import Item
 from .items import ItemReader
 from .registry import is_phantom
 from .usage import mend_usage
+from .writer import Writer
 
 
 class ResponsesCodec(ItemReader):
@@ -22,6 +23,7 @@ class ResponsesCodec(ItemReader):
 
     def __init__(self, request: Request, ledger: Ledger, settings: Settings) -> None:
         super().__init__(request, ledger, settings)
+        self._writer = Writer(ledger)
         self._created: Json | None = None
         self._ending: Event | None = None
         self._listed: dict[Item, Json] = {}  # The copies in the ending's `output`.
@@ -175,9 +177,8 @@ class ResponsesCodec(ItemReader):
 
     def _flow_of(self, event: Event) -> Flow | None:
         item, family = event.owner, BY_DELTA.get(as_text(event.data.get("type")))
-        if not item or not family or family is REFUSAL or len(strands := item.strands_in(family.list_key)) != 1:
+        if not family or family is REFUSAL or not (strand := event.place):
             return None
-        (strand,) = strands
         passes = item.call.let_pass if item.call else self.turn.passage(reasoning=item.kind is Kind.REASONING)
 
         def take(text: str) -> bool:

@@ -14,14 +14,12 @@ from ..parts import Kind, PartsCodec
 from .grammar import BY_CALL_TYPE, BY_PART_TYPE, ITEM_ADDED, ITEM_DONE, OUTPUT_TEXT, REASONING_TEXT, Family
 from .item import KINDS, Item, Strand, is_runnable
 from .registry import Registry, is_phantom
-from .writer import Writer
 
 
 class ItemReader(PartsCodec[Item], ABC):
     def __init__(self, request: Request, ledger: Ledger, settings: Settings) -> None:
         super().__init__(request, ledger, settings)
         self._registry = Registry(self._ids.mint)
-        self._writer = Writer(ledger)
 
     def _read_added(self, event: Event) -> None:
         copy = event.data["item"] = as_object(event.data.get("item"))
@@ -93,8 +91,7 @@ class ItemReader(PartsCodec[Item], ABC):
         return strand
 
     def _queue(self, event: Event, item: Item, strand: Strand) -> Event:
-        event.owner = item
-        self._writer.strands[event] = strand
+        event.owner, event.place = item, strand
         self.outbox.queue.append(event)
         return event
 
@@ -239,7 +236,8 @@ class ItemReader(PartsCodec[Item], ABC):
         if not strand.text_done:
             done = {"type": f"{family.stem}.done", family.text_key: call.arguments}
             made.append(self._make(done, Rule.EVENT_MISSING, owner=part))
-        self._writer.strands |= dict.fromkeys(made, strand)
+        for event in made:
+            event.place = strand
         self._insert_before(strand.text_done or part.closing, made)
 
     def _events_for_call(self, call: Call) -> list[Event]:
@@ -265,12 +263,11 @@ class ItemReader(PartsCodec[Item], ABC):
             {"type": ITEM_DONE, "item": copy | whole | {"status": "completed"}},
         ]
         made = self._as_made_part(item, events, rules)
-        self._writer.strands |= dict.fromkeys(made[1:3], Strand(family))
+        made[1].place = made[2].place = Strand(family)
         item.closing = made[-1]
         return made
 
     def _text_of(self, event: Event) -> str | None:
-        strand = self._writer.strands.get(event)
-        if strand:
+        if strand := event.place:
             return event.data.get("delta", "") if strand.family is OUTPUT_TEXT else None
         return "" if "item" in event.data else None

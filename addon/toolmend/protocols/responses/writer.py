@@ -13,7 +13,6 @@ from .item import Item, Strand
 class Writer:
     def __init__(self, ledger: Ledger) -> None:
         self.sequence = -1  # The last number that was sent.
-        self.strands: dict[Event, Strand] = {}  # For each held event that is about one text.
         self._ledger = ledger
 
     def number(self, event: Event) -> None:
@@ -27,7 +26,7 @@ class Writer:
                 self._ledger.change(event, Rule.SEQUENCE_NUMBER)
 
     def write_item_event(self, event: Event, item: Item) -> None:
-        data, strand = event.data, self.strands.pop(event, None)
+        data, strand = event.data, event.place
         if strand or "item_id" in data:
             self._stamp(event, "item_id", item.id, Rule.ITEM_ID_UNSTABLE)
         if strand:
