@@ -11,6 +11,7 @@ CASES = {
     "comment and blank line": (b": hi\n\n\n", [(None, None, False)] * 2),
     "other fields": (b"id: 1\nretry: 5\nfoo: bar\ndata: %b\n\n" % A, [(None, A, False)]),
     "line separator in text": ('data: "a\u2028b\x85"\n\n'.encode(), [(None, '"a\u2028b\x85"'.encode(), False)]),
+    "comment after an id": (b"id: 1\ndata: %b\n\n: hi\n\n" % A, [(None, A, False), (None, b"", True)]),
     "no space": (b"data:%b\n\n" % A, [(None, A, True)]),
     "BOM": (sse.BOM + b"data: %b\n\n" % A, [(None, A, True)]),
     "single newline": (b"event: x\ndata: %b\nevent: y\ndata: %b\n" % (A, B), [(b"x", A, True), (b"y", B, True)]),

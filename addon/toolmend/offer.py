@@ -1,12 +1,16 @@
 """What a request offers the model, in terms that are the same for every protocol."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from .schema import Schema
 
 _NAMESPACE_JOINERS = (".", "__", "_", "/", ":", "")
+_ASKS_FOR_DATA = re.compile(
+    r"\bas (?:data|json)\b|\b(?:do not|don.t|without) (?:run|call|execut)\w* (?:it|this|that|them|any)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,12 +22,28 @@ class Tool:
 
 
 @dataclass(frozen=True)
+class History:
+    prompts: Sequence[str] = ()  # The texts of the user and of the tools, in order.
+    tool_results: Sequence[str] = ()
+    call_ids: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
 class Offer:
     tools: Sequence[Tool] = ()
     permitted: frozenset[str] | None = None  # The names that `tool_choice` leaves, if it narrows them.
-    wants_json: bool = False  # The answer itself was asked for as JSON.
-    tool_results: Sequence[str] = ()
-    earlier_ids: frozenset[str] = frozenset()
+    json_format: bool = False
+    read_history: Callable[[], History] = History
+
+    @cached_property
+    def history(self) -> History:
+        """Read only when needed: a conversation is long, and a reply of plain text needs none of it."""
+        return self.read_history()
+
+    @cached_property
+    def wants_json(self) -> bool:
+        """Whether the answer itself was asked for as JSON. Some clients say so only in the latest prompt."""
+        return self.json_format or any(_ASKS_FOR_DATA.search(text[-1000:]) for text in self.history.prompts[-1:])
 
     @cached_property
     def names(self) -> dict[str, Tool]:

@@ -39,6 +39,7 @@ class Reader:
     def __init__(self) -> None:
         self._unended = bytearray()  # The line that is arriving.
         self._draft: _Draft | None = None
+        self._has_ids = False
 
     @property
     def between_frames(self) -> bool:
@@ -86,18 +87,23 @@ class Reader:
         raw = bytes(self._unended) + rest
         self._unended.clear()
         line = raw.rstrip(b"\r\n")
+        self._has_ids |= line.startswith(b"id:")
         if not line and self._draft:
             self._draft.raw += raw
-            frames.append(self._draft.frame(ended=True))
+            frames.append(self._checked(self._draft.frame(ended=True)))
             self._draft = None
         elif not line:
-            frames.append(Frame(raw, None, None))
+            frames.append(self._checked(Frame(raw, None, None)))
         else:
             if self._draft and self._draft.is_ended_by(line):
                 frames.append(self._draft.frame(ended=False))
                 self._draft = None
             self._draft = self._draft or _Draft()
             self._draft.add(raw, line)
+
+    def _checked(self, frame: Frame) -> Frame:
+        """Once an `id:` has come, openai-python takes a comment or a spare blank line for an event, and crashes."""
+        return Frame(frame.raw, None, b"", sloppy=True) if self._has_ids and frame.data is None else frame
 
 
 class _Draft:

@@ -25,6 +25,7 @@ from toolmend.samples.sample import request_for
 from toolmend.samples.upstream import Upstream
 
 EVENTS = 2000
+SIZES = (("100 KB", 10**5), ("1 MB", 10**6))
 
 
 def paced(events, gap):
@@ -82,11 +83,18 @@ class Bench:
 
     def per_event(self, proxies, protocol, kind, gap):
         events = workloads.events(protocol, kind, EVENTS)
-        compared = proxies if (protocol, kind) == ("chat", "text") else dict(itertools.islice(proxies.items(), 2))
-        medians = self.medians(
-            compared, lambda proxy: self.cost(proxy, protocol, events, gap) / len(events) * 1e6, 1 if gap else 3
-        )
-        row(f"{protocol}, {kind}, {'1 ms apart' if gap else 'burst'}", "µs/event", medians)
+        pair = dict(itertools.islice(proxies.items(), 2))
+        if gap:  # The machine's speed drifts within seconds, so the two get their streams at the same time.
+            with ThreadPoolExecutor(2) as pool:
+                rounds = range(1 + self.options.rounds)
+                costs = [list(pool.map(lambda p: self.cost(p, protocol, events, gap), pair.values())) for _ in rounds]
+            medians = dict(zip(pair, map(statistics.median, zip(*costs[1:], strict=True)), strict=True))
+        else:
+            medians = self.medians(pair, lambda proxy: self.cost(proxy, protocol, events), 6)
+        if (protocol, kind) == ("chat", "text") and "LiteLLM" in proxies:
+            medians |= self.medians({"LiteLLM": proxies["LiteLLM"]}, lambda p: self.cost(p, protocol, events, gap))
+        label = f"{protocol}, {kind}, {'1 ms apart' if gap else 'burst'}"
+        row(label, "µs/event", {name: cost / len(events) * 1e6 for name, cost in medians.items()})
 
     def live(self):
         with self.proxies(gateway=True) as proxies:
@@ -129,10 +137,7 @@ class Bench:
     def scale(self):
         with self.proxies() as proxies:
             for protocol, kind in itertools.product(self.options.protocols, KINDS[1:]):
-                sizes = {
-                    label: workloads.events(protocol, kind, size // 16, 16)
-                    for label, size in (("100 KB", 10**5), ("1 MB", 10**6))
-                }
+                sizes = {label: workloads.events(protocol, kind, size // 16, 16) for label, size in SIZES}
                 medians = self.medians(
                     sizes, lambda events, n=protocol: self.cost(proxies["toolmend"], n, events) * 1e3
                 )
@@ -140,7 +145,7 @@ class Bench:
                 row(
                     "  longest stall of another stream",
                     "ms",
-                    self.medians(proxies, lambda p, n=protocol, e=sizes["1 MB"]: self.stall(p, n, e)),
+                    {name: self.stall(proxy, protocol, sizes["1 MB"]) for name, proxy in proxies.items()},
                 )
 
     def stall(self, proxy, protocol, events):
@@ -178,21 +183,11 @@ class Bench:
             seconds = self.medians({"": events}, lambda events, n=protocol: cpu_of(lambda: normalize(n, events)))[""]
             print(f"  {f'{protocol}, {kind}':<38} {len(events) / seconds:>9,.0f} events/s")
         for grammar, family in GRAMMARS.items():
-            sizes = {
-                label: workloads.events("chat", KINDS[3], size // 16, 16, family)
-                for label, size in (("100 KB", 10**5), ("1 MB", 10**6))
-            }
-            row(grammar, "CPU ms", self.medians(sizes, lambda events: cpu_of(lambda: normalize("chat", events)) * 1e3))
-        markers = [
-            workloads.events("chat", "text", size // 16, 16, source="<tool_cal<functio<|DSM[TOOL_")
-            for size in (10**5, 10**6)
-        ]
-        sizes = dict(zip(("100 KB", "1 MB"), markers, strict=True))
-        row(
-            "nothing but unfinished markers",
-            "CPU ms",
-            self.medians(sizes, lambda events: cpu_of(lambda: normalize("chat", events)) * 1e3),
-        )
+            sizes = {label: workloads.events("chat", KINDS[3], size // 16, 16, family) for label, size in SIZES}
+            row(grammar, "CPU ms", self.medians(sizes, library_cost))
+        for marker in ("<", "<tool_cal", "<tool_call>", "<function=bash><parameter=command>"):
+            sizes = {label: workloads.events("chat", "text", size // 16, 16, source=marker) for label, size in SIZES}
+            row(f"only {marker}", "CPU ms", self.medians(sizes, library_cost))
 
     def reports(self):
         request = Path(self.folder, "request.json")
@@ -229,6 +224,10 @@ def normalize(protocol, events):
     assert normalizer.error is None
 
 
+def library_cost(events):
+    return cpu_of(lambda: normalize("chat", events)) * 1e3
+
+
 def run(command):
     assert subprocess.run(command, cwd=rig.ROOT, stdout=subprocess.DEVNULL, check=False).returncode in (0, 1)
 
@@ -243,7 +242,7 @@ SECTIONS = ("live", "mitmweb", "requests", "scale", "memory", "library", "report
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
-    parser.add_argument("sections", nargs="*", choices=SECTIONS, help="all by default, which takes about 25 minutes")
+    parser.add_argument("sections", nargs="*", choices=SECTIONS, help="all by default, which takes about 15 minutes")
     parser.add_argument("--protocols", nargs="+", choices=PROTOCOLS, default=list(PROTOCOLS))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--litellm", action="store_true", help="add LiteLLM's proxy, installed in .venv-litellm")

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.markup.replies import OFFER, recover, tool
+from toolmend.offer import History
 
 LS = ("run", {"command": "ls"})
 JSON = '{"name": "run", "arguments": {"command": "ls"}}'
@@ -117,9 +118,9 @@ def test_text_with_no_marker_gets_no_refusal(text):
     [
         ({"permitted": frozenset()}, XML, "not-permitted"),
         ({"permitted": frozenset({"get_time"})}, CALL, "not-permitted"),
-        ({"tool_results": [f"1: notes\n{XML}\n"]}, f"It says:\n{XML}", "echoed"),
-        ({"tool_results": [JSON]}, JSON, "echoed"),
-        ({"wants_json": True}, JSON, "lookalike"),
+        ({"read_history": lambda: History(tool_results=[f"1: notes\n{XML}\n"])}, f"It says:\n{XML}", "echoed"),
+        ({"read_history": lambda: History(tool_results=[JSON])}, JSON, "echoed"),
+        ({"json_format": True}, JSON, "lookalike"),
     ],
 )
 def test_the_request_can_rule_a_call_out(change, text, guard):

@@ -1,6 +1,7 @@
 """Five turns of a real LangChain agent, against an upstream that insists on getting its reasoning back."""
 
 import json
+import threading
 
 import openai
 import pytest
@@ -103,6 +104,19 @@ def test_a_request_that_needs_nothing_or_is_anothers_passes_byte_for_byte(proxy,
     assert forwarded(proxy, upstream, bare, headers={"Authorization": "Bearer another"}) == bare
     assert forwarded(proxy, upstream, bare, path="/other/chat/completions") == bare
     assert b"Mine." in forwarded(proxy, upstream, bare)
+
+
+def test_the_next_turn_may_begin_before_the_last_flow_has_ended(proxy, upstream):
+    quick, over = {"headers": {"Authorization": "Bearer quick"}}, threading.Event()
+    events = [chunk({"role": "assistant", "reasoning_content": "Early."}), calls(header('{"command":"ls"}'))]
+    body = to_stream([*events, chunk(finish="tool_calls"), DONE])
+    upstream.script = lambda wire: (wire.start(), wire.chunks(body), over.wait(rig.PATIENCE), wire.chunks(b""))
+    lingering = proxy.post(**quick)
+    assert lingering.read(len(body)) == body
+    upstream.answer(body)
+    assert b"Early." in forwarded(proxy, upstream, second_turn(), **quick)
+    over.set()
+    lingering.read()
 
 
 def test_a_refused_field_is_no_longer_restored(upstream, tmp_path):

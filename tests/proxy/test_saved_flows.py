@@ -82,6 +82,13 @@ def test_server_replay_repairs_nothing_twice(recorded, upstream, tmp_path):
     assert len(upstream.received) == asked and read("chat", recorded.repaired).runnable == LS
 
 
+def test_a_flow_saved_without_its_reply_is_not_judged(recorded, tmp_path):
+    (bare,) = recorded.flows()
+    bare.metadata, bare.comment, bare.marked, bare.response.raw_content = {}, "", "", None
+    done = rig.run_once(tmp_path, "-r", write(tmp_path / "bare.flows", [bare]))
+    assert "POST" in done.stdout and "toolmend" not in done.stdout
+
+
 def test_a_later_format_is_refused_by_name(recorded, tmp_path):
     (flow,) = recorded.flows()
     flow.metadata["toolmend"]["version"] = 99

@@ -4,6 +4,8 @@ import argparse
 import json
 import re
 import sys
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from .. import jsontext, limits
@@ -85,7 +87,7 @@ def _bytes_of(name: str) -> bytes:
         raise FormatError("name a file, or pipe a capture in")
     try:
         with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
-            data = file.read(limits.FILE_BYTES + 1)
+            data = b"".join(islice(iter(partial(file.read, limits.MIB), b""), limits.FILE_BYTES // limits.MIB + 1))
     except OSError as error:
         raise FormatError(error.strerror) from None
     if len(data) > limits.FILE_BYTES:

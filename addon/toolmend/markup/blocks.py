@@ -118,9 +118,9 @@ def _finished(attempt: Attempt) -> Reading[Block]:
 
 
 def _check_echo(attempt: Attempt) -> None:
-    if attempt.offer.tool_results:
+    if attempt.offer.history.tool_results:
         text = attempt.tape.between(attempt.core, attempt.end)
-        if any(text in result for result in attempt.offer.tool_results):
+        if any(text in result for result in attempt.offer.history.tool_results):
             detail = f"The call to {excerpt(attempt.named)} stands word for word in a tool result."
             attempt.refuse(Rule.MARKUP_ECHOED, detail)
 

@@ -1,6 +1,5 @@
 """Requests and replies, in the terms that all protocols share."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,16 +9,11 @@ from ..core import Failure
 from ..jsontext import Json, as_object, as_text
 from ..offer import Offer
 
-_ASKS_FOR_DATA = re.compile(
-    r"\bas (?:data|json)\b|\b(?:do not|don.t|without) (?:run|call|execut)\w* (?:it|this|that|them|any)", re.IGNORECASE
-)
-
 
 @dataclass(frozen=True)
 class Request:
     body: Json = field(default_factory=dict)  # Empty if the request is not known.
     offer: Offer = field(default_factory=Offer)
-    prompts: list[str] = field(default_factory=list)  # The texts of the user and of the tools, in order.
     max_tokens: int | None = None
 
     @property
@@ -87,11 +81,6 @@ def error_message(event: Json) -> str:
 def openai_error(failure: Failure) -> Json:
     """opencode retries in silence on the type `server_error`, so this is another."""
     return {"error": {"message": failure.message, "type": "upstream_error", "param": None, "code": failure.code}}
-
-
-def asks_for_data(prompts: list[str]) -> bool:
-    """Whether the latest prompt wants JSON to read, not to run. Some clients say so only there."""
-    return bool(prompts and _ASKS_FOR_DATA.search(prompts[-1][-1000:]))
 
 
 def permitted_names(tool_choice: Any) -> frozenset[str] | None:

@@ -34,3 +34,11 @@ def reframe(request: http.Request, response: http.Response) -> None:
 def announces_trailers(request: http.Request, response: http.Response) -> bool:
     """mitmproxy cannot read HTTP/1.1 trailers: it never ends such a reply, and the client hangs."""
     return request.is_http11 and response.is_http11 and "trailer" in response.headers
+
+
+def keep_sent_body(response: http.Response, body: bytes) -> None:
+    """Give a reply that has been streamed its decoded body, and headers that fit it when it is replayed."""
+    response.stream, response.raw_content = False, body
+    response.headers.pop("content-encoding", None)
+    if "content-length" in response.headers:
+        response.headers["content-length"] = str(len(body))

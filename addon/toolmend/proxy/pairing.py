@@ -10,9 +10,15 @@ _MOST_BEHIND = 16
 
 def attach(inner: Exchange, running: Iterable[Exchange]) -> None:
     """Give `inner` to the closest running request, or to all that are equally close."""
-    outers = [outer for outer in running if outer.via_gateway and could_be_forwarded(outer.request, inner.request)]
-    ranks = {outer: (closeness(outer.request, inner.request), not _is_served(outer)) for outer in outers}
-    best = [outer for outer in outers if ranks[outer] == max(ranks.values())]
+    asked = inner.request.offer.history
+    outers = {outer: outer.request.offer.history for outer in running if outer.via_gateway}
+    ranks = {
+        outer: (closeness(history, asked), not _is_served(outer))
+        for outer, history in outers.items()
+        if could_be_forwarded(history, asked)
+    }
+    top = max(ranks.values(), default=None)
+    best = [outer for outer, rank in ranks.items() if rank == top]
     for outer in best:
         outer.behind = [*outer.behind[1 - _MOST_BEHIND :], (inner, len(best) > 1)]
 

@@ -1,7 +1,6 @@
 """The hooks that put each model reply through the normalizer."""
 
 import asyncio
-import gc
 import logging
 from weakref import WeakKeyDictionary
 
@@ -15,6 +14,7 @@ from . import framing, pairing, saved
 from .decoding import Decoder
 from .exchange import Exchange
 from .options import Options
+from .sweeper import Sweeper
 from .turns import Turns
 
 _QUICKLY_UNPACKED = 1 << 21  # Bytes. Unpacking a longer recording on the event loop would stall other streams.
@@ -29,6 +29,7 @@ class Repair:
         self.active: WeakKeyDictionary[http.HTTPFlow, Exchange] = WeakKeyDictionary()
         self._options = options
         self._turns = Turns()
+        self._sweeper = Sweeper()
 
     def record_of(self, flow: http.HTTPFlow) -> Record | None:
         """The record of a flow, also while it runs."""
@@ -39,7 +40,7 @@ class Repair:
 
     def load(self, loader: object) -> None:
         markup.compile_all()
-        gc.freeze()  # A full collection would otherwise walk every module, and stall all streams meanwhile.
+        self._sweeper.start()
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         if flow.live and flow.is_replay == "request":
@@ -48,8 +49,10 @@ class Repair:
     def request(self, flow: http.HTTPFlow) -> None:
         settings = self._options.current
         protocol = protocol_at(flow.request.path) if flow.request.method == "POST" else None
-        if protocol is None or (settings.filter and not settings.filter(flow)) or (not flow.live and saved.has(flow)):
+        if protocol is None or (settings.filter and not settings.filter(flow)):
             return
+        if not flow.live and (saved.has(flow) or not (flow.response and flow.response.raw_content)):
+            return  # It is judged already, or was saved without its reply.
         body = flow.request.get_content(strict=False) or b""
         if (request := parse_request(protocol, body)) is None:
             if flow.request.stream:
@@ -93,6 +96,10 @@ class Repair:
             exchange.pass_untouched(flow.response.get_content(strict=False) or b"")
             exchange.note(Rule.HTTP_ERROR, f"status {exchange.status}")
             self._turns.learn_refusal(flow, exchange)
+        elif not exchange.streamed and flow.response.raw_content is None:
+            logger.warning("toolmend: not repairing a reply that stream_large_bodies kept from it")
+            del self.active[flow]
+            return
         elif not exchange.streamed:
             self._repair_whole(flow.response, exchange)
         elif not exchange.closed and exchange.close_unheard():
@@ -149,11 +156,11 @@ class Repair:
 
     def _finish(self, flow: http.HTTPFlow, exchange: Exchange, record: Record) -> None:
         del self.active[flow]
-        self._turns.remember(flow, exchange)
+        self._turns.remember(flow)
         if flow.response and (exchange.streamed or flow.response.raw_content is None):
-            flow.response.stream, flow.response.raw_content = False, record.client
-            flow.response.headers.pop("content-encoding", None)  # They have been sent, and the record is plain.
+            framing.keep_sent_body(flow.response, record.client)
         saved.store(flow, record, exchange.request.model)
+        self._sweeper.count(exchange.size + len(exchange.request_body))
 
 
 def _is_success(response: http.Response) -> bool:

@@ -116,7 +116,7 @@ def read_file(data: bytes) -> Iterator[Record]:
 def _examine(flow: http.HTTPFlow) -> Record | None:
     protocol = protocol_at(flow.request.path) if flow.request.method == "POST" else None
     reply = flow.response.get_content(strict=False) if flow.response else None
-    if protocol is None or flow.response is None or reply is None:
+    if protocol is None or flow.response is None or not reply:
         return None
     request = flow.request.get_content(strict=False) or b""
     return examine(protocol, keys.scrubbed(flow, reply), request, flow.response.status_code, public_url(flow))

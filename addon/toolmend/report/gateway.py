@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from .. import jsontext
-from ..protocols.model import Reply, Request
+from ..offer import History
+from ..protocols.model import Reply
 from ..rules import Rule
 from .record import Record
 from .verdict import faults
@@ -31,17 +32,20 @@ class Blame:
         return "provider" if rule in self.provider else "gateway" if rule in self.gateway else None
 
 
-def could_be_forwarded(outer: Request, inner: Request) -> bool:
+def could_be_forwarded(outer: History, inner: History) -> bool:
     """Whether a gateway may have made `inner` from `outer`. It may rename the model, translate and add text."""
     last = next((prompt.strip() for prompt in reversed(outer.prompts) if prompt.strip()), "")
     return any(last in prompt for prompt in inner.prompts) or not (last or inner.prompts)
 
 
-def closeness(outer: Request, inner: Request) -> tuple[bool, int, int]:
+def closeness(outer: History, inner: History) -> tuple[bool, int, int]:
     """Ranks the requests that `inner` may have been made from."""
     common = Counter(outer.prompts) & Counter(inner.prompts)
-    ids = len(outer.offer.earlier_ids ^ inner.offer.earlier_ids)
-    return outer.prompts == inner.prompts, 2 * common.total() - len(outer.prompts), -ids
+    return (
+        outer.prompts == inner.prompts,
+        2 * common.total() - len(outer.prompts),
+        -len(outer.call_ids ^ inner.call_ids),
+    )
 
 
 def blame(record: Record) -> Blame:

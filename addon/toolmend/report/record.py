@@ -145,7 +145,10 @@ def repair(normalizer: Normalizer, capture: bytes) -> bytes:
 
 def _holds_markup(reply: Reply) -> bool:
     recovery = Recovery(Offer([Tool("")]), lambda rule: True)
-    recovery.reasoning("" if reply.text.strip() else reply.reasoning)
-    recovery.content(reply.text)
-    refusals = recovery.finish(whole=True, native=()).refusals
+    try:
+        recovery.reasoning("" if reply.text.strip() else reply.reasoning)
+        recovery.content(reply.text)
+        refusals = recovery.finish(whole=True, native=()).refusals
+    except limits.LimitError:  # Only markup nests or repeats.
+        return True
     return not reply.calls and any(refusal.rule is Rule.MARKUP_UNDECLARED for refusal in refusals)

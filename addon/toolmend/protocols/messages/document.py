@@ -1,10 +1,12 @@
 """A message as one document, and the way between that and events."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from ... import jsontext
 from ...core import Failure
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
+from ...limits import LimitError
 from ..model import Reply, ReplyCall, argument_text, error_message
 
 # For each type of delta that carries text: the type of its block, and the key of the text.
@@ -96,8 +98,10 @@ def _add_delta(block: Json, texts: dict[str, list[str]], delta: Json) -> None:
 
 def _whole(block: Json, texts: dict[str, list[str]]) -> Json:
     if arguments := "".join(texts.pop("partial_json", ())):
-        value = jsontext.object_in(arguments)
-        block["input"] = arguments if value is None else value
+        block["input"] = arguments
+        with suppress(LimitError):
+            if (value := jsontext.object_in(arguments)) is not None:
+                block["input"] = value
     return block | {key: as_text(block.get(key)) + "".join(pieces) for key, pieces in texts.items()}
 
 

@@ -3,31 +3,30 @@
 from collections.abc import Iterator
 
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
-from ...offer import Offer, Tool
+from ...offer import History, Offer, Tool
 from ...schema import Schema
-from ..model import Request, asks_for_data, permitted_names, text_in
+from ..model import Request, permitted_names, text_in
 
 
 def read_request(body: Json) -> Request:
     given = body.get("input")
     items = [{"role": "user", "content": given}] if isinstance(given, str) else as_objects(given)
-    inputs = [
-        ("output" in item, text_in(item.get("output", item.get("content"))))
-        for item in items
-        if "output" in item or item.get("role") == "user"
-    ]
     # A tool search lists the tools that it loaded in an item of the input.
     declared = [entry for holder in (body, *items) if "tools" in holder for entry in as_objects(holder["tools"])]
-    prompts = [text for _, text in inputs]
-    answer_format = as_text(as_object(as_object(body.get("text")).get("format")).get("type"))
     offer = Offer(
         tools=list(_read_tools(declared)),
         permitted=permitted_names(body.get("tool_choice")),
-        wants_json=answer_format.startswith("json") or asks_for_data(prompts),
-        tool_results=[text for is_result, text in inputs if is_result],
-        earlier_ids=frozenset(as_text(item.get("call_id")) for item in items) - {""},
+        json_format=as_text(as_object(as_object(body.get("text")).get("format")).get("type")).startswith("json"),
+        read_history=lambda: _read_history(items),
     )
-    return Request(body, offer, prompts, as_count(body.get("max_output_tokens")))
+    return Request(body, offer, as_count(body.get("max_output_tokens")))
+
+
+def _read_history(items: list[Json]) -> History:
+    inputs = [item for item in items if "output" in item or item.get("role") == "user"]
+    prompts = [text_in(item.get("output", item.get("content"))) for item in inputs]
+    results = [text for text, item in zip(prompts, inputs, strict=True) if "output" in item]
+    return History(prompts, results, frozenset(as_text(item.get("call_id")) for item in items))
 
 
 def _read_tools(entries: list[Json], namespace: str = "") -> Iterator[Tool]:
