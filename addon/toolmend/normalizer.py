@@ -3,11 +3,11 @@
 import json
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from . import jsontext, limits, sse
-from .core import Failure, Ledger
+from .core import Event, Failure, Ledger
 from .findings import Finding, Numbers
 from .protocols import PROTOCOLS, body
 from .protocols.codec import Codec, Settings
@@ -66,7 +66,7 @@ class Normalizer:
         self._ledger = Ledger(frozenset(map(interpreted_rule, disable)))
         settings = Settings(live=calls == "live" and request.streamed is not False, strict=strict)
         self.codec = self._protocol.codec(request, self._ledger, settings)
-        self._queue = self.codec.outbox.queue
+        self.held: Sequence[Event] = self.codec.outbox.queue  # The events that are waiting, oldest first.
         self._stage: Codec | Fallback = self.codec
         self._moulder = Moulder(self.codec)
         self._reader = sse.Reader()
@@ -100,11 +100,6 @@ class Normalizer:
     @property
     def events_read(self) -> int:
         return self._ledger.now
-
-    @property
-    def first_held(self) -> int | None:
-        """The number of the oldest event that is waiting, if any is."""
-        return self._queue[0].number if self._queue else None
 
     @property
     def could_end(self) -> bool:

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from scripts.tools import processes, workloads
-from scripts.tools.workloads import KINDS
+from scripts.tools.workloads import KINDS, UNALIKE
 from tests import rig
 from tests.markup.families import GRAMMARS
 from toolmend import Normalizer, jsontext
@@ -100,6 +100,8 @@ class Bench:
         with self.proxies(gateway=True) as proxies:
             for protocol, kind, gap in itertools.product(self.options.protocols, KINDS, (0.001, 0)):
                 self.per_event(proxies, protocol, kind, gap)
+            for gap in (0.001, 0):
+                self.per_event(proxies, "chat", UNALIKE, gap)
 
     def mitmweb(self):
         with self.proxies("mitmweb") as proxies:
@@ -178,7 +180,7 @@ class Bench:
         row("200 streams, 500 events into each", "RSS MB", peaks)
 
     def library(self):
-        for protocol, kind in itertools.product(self.options.protocols, KINDS):
+        for protocol, kind in itertools.product(self.options.protocols, (*KINDS, UNALIKE)):
             events = workloads.events(protocol, kind, 50_000)
             seconds = self.medians({"": events}, lambda events, n=protocol: cpu_of(lambda: normalize(n, events)))[""]
             print(f"  {f'{protocol}, {kind}':<38} {len(events) / seconds:>9,.0f} events/s")

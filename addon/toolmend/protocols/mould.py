@@ -61,11 +61,11 @@ class Mould:
 
     def text_in(self, raw: bytes) -> str:
         """The text of an event of this shape. Empty for any other."""
-        head, tail = self.upstream.head, self.upstream.tail
-        if not (raw.startswith(head) and raw.endswith(tail)):
+        shape = self.upstream
+        if not (raw.startswith(shape.head) and raw.endswith(shape.tail)):
             return ""
         try:
-            rest = raw[len(head) : 1 - len(tail)].decode()
+            rest = raw[len(shape.head) : 1 - len(shape.tail)].decode()
             text, end = scanstring(rest, 0)
         except ValueError:
             return ""

@@ -34,6 +34,7 @@ class Exchange:
         self.size = 0
         self._recording = Recording()
         self._notes: list[Finding] = []
+        self._is_timing = True
         self._began = time.monotonic()
         self._total: float | None = None
         self._arrivals: list[tuple[int, float]] = []
@@ -140,11 +141,16 @@ class Exchange:
             recording.client.append(out)
         if self.size > recording.due:
             recording.pack(self.size)
-        if self._hold or normalizer.codec.outbox.queue:
-            self._track_hold(normalizer.first_held)
-        if len(self._arrivals) < _TIMED_READS:
-            self._arrivals.append((normalizer.events_read, time.monotonic() - self._began))
+        if self._is_timing or normalizer.held:
+            self._time_read()
         return out
+
+    def _time_read(self) -> None:
+        normalizer = self.normalizer
+        self._track_hold(normalizer.held[0].number if normalizer.held else None)
+        if early := len(self._arrivals) < _TIMED_READS:
+            self._arrivals.append((normalizer.events_read, time.monotonic() - self._began))
+        self._is_timing = early or self._hold is not None
 
     def _track_hold(self, first_held: int | None) -> None:
         if self._hold and self._hold[0] != first_held:

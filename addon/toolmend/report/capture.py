@@ -14,13 +14,14 @@ from ..protocols import PROTOCOLS, Protocol, body
 from .record import FormatError
 
 _STATUS = re.compile(r"^(?:< )?HTTP/[\d.]+ (\d{3})", re.MULTILINE)
-_CURL_CHATTER = re.compile(r"^(?:[*<>] (?!data:|event:).*|[<>]|[{}] \[\d+ bytes data\])$\n?", re.MULTILINE)
+_CURL_CHATTER = re.compile(r"\n(?:[*<>] (?!data:|event:).*|[<>]|[{}] \[\d+ bytes data\])$", re.MULTILINE)
 _FIRST_FIELD = re.compile(r"^(.*?)(?<![\w-])(?:data: ?[{\[]|event: ?[\w.]+(?:$|\\[rn]))", re.MULTILINE)
 _LOGGED_FIELD = re.compile(r"(?<![\w-])(?:data|event):.*")
 _PYTHON_STRING = re.compile(r"""b?(['"])(?:data|event):.*\1""")
 _FIELD_LINE = re.compile(r"\s*(?:data:|event:|id:|retry:|:|\{)")
 _DOCUMENT = re.compile(r"^[ \t]*\{", re.MULTILINE)
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
+_HEADERS_LENGTH = 1 << 16
 _BINARY = re.compile(r"[\x00-\x08]")
 
 
@@ -37,18 +38,18 @@ def decode(data: bytes) -> str:
         text = data.decode(json.detect_encoding(data), "surrogateescape")
     except UnicodeError:
         raise FormatError("it is not text in UTF-8 or UTF-16") from None
-    return re.sub(r"\r+\n?", "\n", text)
+    return re.sub(r"\r\r*\n?", "\n", text)
 
 
 def read_capture(text: str) -> Capture:
     if not text.strip():
         raise FormatError("it is empty")
     text = _COLOURS.sub("", text)
-    statuses = _STATUS.findall(text)
+    statuses = _STATUS.findall(text, 0, _HEADERS_LENGTH)
     status = int(statuses[-1]) if statuses else 200
-    text = _CURL_CHATTER.sub("", text)
-    field, document = _FIRST_FIELD.search(text), _DOCUMENT.search(text)
-    if document and (not field or document.start() <= field.start()):
+    text = _CURL_CHATTER.sub("", "\n" + text)
+    field = _FIRST_FIELD.search(text)
+    if document := _DOCUMENT.search(text, 0, field.end() if field else len(text)):
         reply = text[document.start() : text.rfind("}") + 1 or None].strip()
     elif field and field[1].strip():
         reply = _from_log(text[field.start() :])
@@ -70,7 +71,7 @@ def _from_stream(text: str) -> str:
     while lines and not _FIELD_LINE.match(lines[-1]):
         lines.pop()
     stream = textwrap.dedent("\n".join(line.rstrip(" \t") for line in lines))
-    return re.sub(r"\n{3,}", "\n\n", stream) + "\n\n"
+    return re.sub(r"\n\n\n+", "\n\n", stream) + "\n\n"
 
 
 def _from_log(text: str) -> str:
