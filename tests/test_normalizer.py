@@ -33,6 +33,15 @@ def test_a_long_hold_gets_keep_alives_and_nothing_else_changes(protocol):
     assert not normalize(b"".join(writes), protocol).rules
 
 
+@every_protocol
+def test_a_long_leaked_call_gets_keep_alives(protocol):
+    leak = '<tool_call>{"name":"bash","arguments":{"command":"ls"}}</tool_call>'
+    writes, normalizer = slowly(reply(protocol, [Part(list(leak))]), protocol)
+    assert sum(map(bool, writes)) > len(leak) // 4
+    assert "keep-alive" in {str(finding.rule) for finding in normalizer.findings}
+    assert read(protocol, b"".join(writes)).runnable == LS
+
+
 def test_a_keep_alive_ahead_of_a_held_first_chunk_takes_its_role():
     first = chunk({"role": "assistant", "tool_calls": [header()]})
     writes, _ = slowly(
