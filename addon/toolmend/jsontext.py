@@ -35,6 +35,7 @@ def _refuse(constant: str) -> NoReturn:
 
 
 _strict = json.JSONDecoder(parse_float=_finite, parse_constant=_refuse)
+LENIENT = json.JSONDecoder(strict=False)  # It takes raw control characters, `NaN` and `Infinity`.
 _as_javascript = json.JSONDecoder(parse_int=float)
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
@@ -73,10 +74,10 @@ def to_bytes(value: Any) -> bytes:
     return dumps(value).encode("utf-8", "backslashreplace")
 
 
-def object_in(text: str) -> Json | None:
+def object_in(text: str, decoder: json.JSONDecoder = _strict) -> Json | None:
     """The object that `text` spells, if it spells one."""
     try:
-        value = loads(text)
+        value = loads(text, decoder)
     except ValueError:
         return None
     return value if isinstance(value, dict) else None

@@ -105,11 +105,11 @@ class Normalizer:
     def could_end(self) -> bool:
         """Whether the upstream has said all it must, for transports whose end of body is not certain."""
         if self._unread is not None:
-            return bool(self._is_document) and body.is_whole(bytes(self._unread))
+            return bool(self._is_document and body.readable_object(self._unread))
         waiting = [frame.data.strip() for frame in self._reader.peek() if frame.data is not None]
         if not waiting:
             return self.codec.finished
-        whole = waiting[-1] == sse.DONE or body.is_whole(waiting[-1])
+        whole = waiting[-1] == sse.DONE or bool(body.readable_object(waiting[-1]))
         return whole and (self.codec.finished or any(mark in waiting[-1] for mark in self._protocol.ending_marks))
 
     def feed(self, data: bytes) -> bytes:
@@ -200,7 +200,7 @@ class Normalizer:
         self.codec.from_document, self._ledger.muted = True, _ABOUT_STREAMS
         if "\ufffd".encode() not in whole and "\ufffd" in whole.decode(errors="replace"):
             self.codec.taint()
-        self._read([*map(body.to_frame, events), sse.Frame(sse.encode(sse.DONE), None, sse.DONE)])
+        self._read([*map(body.to_frame, events), sse.Frame(sse.DONE_EVENT, None, sse.DONE)])
         return True
 
     def _take_all(self, whole: bytes) -> bytes:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from . import limits
 
 DONE = b"[DONE]"
+DONE_EVENT = b"data: [DONE]\n\n"
 BOM = b"\xef\xbb\xbf"
 
 _PLAIN_FRAME = re.compile(rb"(?:event: (\S+)\n)?data: ([^\n]+)\n\n")

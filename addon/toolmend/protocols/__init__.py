@@ -35,7 +35,7 @@ class Protocol:
 
     def read_reply(self, capture: bytes) -> Reply:
         """Reassemble a captured body as it stands, with no repair."""
-        whole = next(body.events_in([sse.Frame(capture, None, capture)]), None) if body.is_document(capture) else None
+        whole = body.readable_object(capture) if body.is_document(capture) else None
         return self.summarize(whole or self.assemble(body.events_in(sse.split(capture))))
 
 

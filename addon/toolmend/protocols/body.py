@@ -9,7 +9,6 @@ from ..jsontext import Json
 from ..limits import LimitError
 
 _FIRST_BYTE = re.compile(rb"[\s\xef\xbb\xbf]*+(.)", re.DOTALL)
-_DECODER = json.JSONDecoder(strict=False)
 
 
 def is_document(start: bytes | bytearray) -> bool | None:
@@ -20,15 +19,15 @@ def is_document(start: bytes | bytearray) -> bool | None:
 
 def read_object(data: bytes | bytearray) -> Json | None:
     """The object in an event's data or in a document, read leniently. Raises LimitError."""
+    return jsontext.object_in(data.removeprefix(sse.BOM).decode(errors="replace"), jsontext.LENIENT)
+
+
+def readable_object(data: bytes | bytearray) -> Json | None:
+    """The same, for those who only look: what is past a limit counts as unreadable."""
     try:
-        value = jsontext.loads(data.removeprefix(sse.BOM).decode(errors="replace"), _DECODER)
-    except ValueError:
+        return read_object(data)
+    except LimitError:
         return None
-    return value if isinstance(value, dict) else None
-
-
-def is_whole(data: bytes) -> bool:
-    return any(events_in([sse.Frame(data, None, data)]))
 
 
 def read_request(data: bytes) -> Json | None:

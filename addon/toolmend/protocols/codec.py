@@ -9,14 +9,12 @@ from typing import ClassVar
 
 from .. import jsontext, limits, sse
 from ..core import Event, Failure, Ids, Ledger, Policy, Turn
-from ..jsontext import Json
 from ..rules import Rule
 from .model import Request, argument_text
 from .outbox import Outbox
 
 # Servers written in Python send `-Infinity` as a log probability, and clients do not mind.
 _EVENT_DECODER = json.JSONDecoder()
-_LENIENT_DECODER = json.JSONDecoder(strict=False)
 KEEP_ALIVE_WORD = re.compile(r"p[io]ng|keep[-_ ]?alive|heartbeat", re.IGNORECASE)
 # Only what surely holds nothing: any other data could be the remains of an event, or an error.
 _KEEP_ALIVE_DATA = re.compile(
@@ -217,7 +215,7 @@ class Codec(ABC):
         if named_so or _KEEP_ALIVE_DATA.fullmatch(text):
             self.ledger.drop(self._verbatim(frame.raw), Rule.CHUNK_SHAPE if text == "null" else Rule.SSE_FRAMING)
             return None
-        value = _read_leniently(text)
+        value = jsontext.object_in(text, jsontext.LENIENT)
         if value is None:
             raise DamagedError(text)
         event = Event(self.ledger.now, value, frame.raw, frame.name)
@@ -227,11 +225,3 @@ class Codec(ABC):
             event.changed = True
             self.taint()
         return event
-
-
-def _read_leniently(text: str) -> Json | None:
-    try:
-        value = jsontext.loads(text, _LENIENT_DECODER)
-    except ValueError:
-        return None
-    return value if isinstance(value, dict) else None

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import chain, repeat, zip_longest
 from os.path import commonprefix
 from typing import Any
 
@@ -48,9 +48,9 @@ class Alignment:
             for number in set(finding.events):
                 rules[number] += () if finding.rule in rules[number] else (finding.rule,)
         steps = [Step(number, raw, [], rules.get(number, ())) for number, raw in enumerate([*before, b""])]
-        for raw, origin in zip_longest(after, record.origins, fillvalue=len(before)):
-            if isinstance(raw, bytes) and isinstance(origin, int):
-                steps[min(origin, len(before))].after.append(raw)
+        end = len(before)  # An event of no known origin is put down to the end of the body.
+        for raw, origin in zip(after, chain(record.origins, repeat(end)), strict=False):
+            steps[min(origin, end)].after.append(raw)
         return cls(steps)
 
 
@@ -113,10 +113,7 @@ def fold(alignment: Alignment, *, stops_early: bool) -> list[Change | Fold]:
 def payload(raw: bytes) -> Any:
     """The JSON of an event or a document, or None."""
     data = raw if body.is_document(raw) else next((frame.data for frame in sse.split(raw) if frame.data), b"")
-    try:
-        return body.read_object(data)
-    except limits.LimitError:
-        return None
+    return body.readable_object(data)
 
 
 def clip(text: str, length: int = _CLIP) -> str:

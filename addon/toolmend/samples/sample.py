@@ -48,7 +48,7 @@ def to_stream(events: Iterable[Json | bytes]) -> bytes:
     return b"".join(event if isinstance(event, bytes) else body.to_frame(event).raw for event in events)
 
 
-DONE = sse.encode(sse.DONE)
+DONE = sse.DONE_EVENT
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,6 @@ from .document import CHUNK, REASONING_KEYS
 from .envelope import Envelope, has_extras
 from .usage import Usage
 
-_DONE = sse.encode(sse.DONE)
-
 
 class ChatCodec(Codec):
     replaces_reused_ids = False
@@ -134,7 +132,7 @@ class ChatCodec(Codec):
         return False
 
     def _read_done(self, frame: sse.Frame) -> None:
-        done = self._verbatim(_DONE if frame.sloppy else frame.raw)
+        done = self._verbatim(sse.DONE_EVENT if frame.sloppy else frame.raw)
         if self.ended:
             self.ledger.drop(done, Rule.DONE_MARKER)
             return
@@ -180,7 +178,7 @@ class ChatCodec(Codec):
             self.outbox.queue.append(self._done)
         elif all(outcome.finish is not Finish.CUT for outcome in outcomes.values()):
             self.ledger.note(Rule.DONE_MARKER)
-            self.outbox.queue.append(self._verbatim(_DONE))
+            self.outbox.queue.append(self._verbatim(sse.DONE_EVENT))
 
     def _drop_calls(self, rule: Rule) -> None:
         for choice in self.choices.values():
