@@ -49,7 +49,10 @@ def chain(upstream, tmp_path_factory):
         forwarded = json.dumps(request | {"model": "renamed"}).encode()
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(f"http://127.0.0.1:{port + 1}/v1/chat/completions", forwarded) as response:
-            wire.stream(GATEWAY_FAULTS[request["model"]](response.read()))
+            body = response.read()
+        if "in turn" not in request["messages"][-1]["content"]:
+            wire.server.together.wait(rig.PATIENCE)  # Otherwise the order of the replies could tell them apart.
+        wire.stream(GATEWAY_FAULTS[request["model"]](body))
 
     with rig.Server() as middle:
         middle.script, upstream.script = gateway, provider
@@ -73,6 +76,7 @@ def chain(upstream, tmp_path_factory):
                     for flow, record in sorted(outer, key=lambda pair: pair[1].request.body["seed"])
                 ]
 
+            ask.proxy = proxy
             yield ask
 
 
@@ -117,3 +121,20 @@ def test_identical_requests_that_cannot_be_told_apart_say_so(chain, upstream):
     upstream.script = varying
     reports = [report for _, report in chain(("changes a call", "same"), ("changes a call", "same"))]
     assert all("not sure" in report.headline and not report.problems for report in reports)
+
+
+def test_a_reply_that_ends_before_its_twin_begins_is_paired(chain, upstream):
+    turn, known = iter(range(2)), len(chain.proxy.flows())
+
+    def one_by_one(wire):
+        wire.server.together.wait(rig.PATIENCE)
+        if number := next(turn):
+            rig.wait_until(lambda: len(chain.proxy.flows()) == known + 2)
+        wire.stream(to_stream(reply("chat", [Part([json.dumps({"command": f"echo {number}"})], "bash")])))
+
+    upstream.script = one_by_one
+    reports = [report for _, report in chain(("changes a call", "in turn"), ("changes a call", "in turn"))]
+    assert sorted(report.problems for report in reports) == [
+        [],
+        ["The gateway changed the arguments of a call to bash."],
+    ]
