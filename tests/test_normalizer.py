@@ -1,5 +1,6 @@
 """Keep-alives, and what happens when toolmend itself raises."""
 
+import inspect
 import itertools
 import logging
 import sys
@@ -8,7 +9,7 @@ import pytest
 
 from tests.reading import normalize, read
 from toolmend import Normalizer, sse
-from toolmend.protocols import PROTOCOLS
+from toolmend.protocols import PROTOCOLS, moulder
 from toolmend.samples.events import Part, calls, chunk, fragment, header, reply
 from toolmend.samples.sample import DONE, request_for, to_stream
 
@@ -57,9 +58,8 @@ def with_a_bug_at(step, events, protocol):
     def trace(frame, event, argument):
         name = frame.f_code.co_filename
         below = any(folder in name for folder in ("toolmend/core", "toolmend/markup", "toolmend/protocols"))
-        if (
-            below and not name.endswith("body.py") and not frame.f_code.co_flags & 0x20 and next(countdown) == 0
-        ):  # 0x20 marks a generator.
+        is_generator = frame.f_code.co_flags & inspect.CO_GENERATOR
+        if below and not name.endswith("body.py") and not is_generator and next(countdown) == 0:
             raise RuntimeError("planted")
 
     raws = [to_stream([event]) for event in events]
@@ -73,9 +73,12 @@ def with_a_bug_at(step, events, protocol):
 
 @every_protocol
 @pytest.mark.parametrize("with_call", [False, True])
-def test_an_exception_at_any_point_loses_no_text_and_lets_no_unchecked_call_through(protocol, with_call, caplog):
+def test_an_exception_at_any_point_loses_no_text_and_lets_no_unchecked_call_through(
+    protocol, with_call, caplog, monkeypatch
+):
     caplog.set_level(logging.CRITICAL)
-    words = ["One ", "two ", "<tool", "s are ", "fine."]
+    monkeypatch.setattr(moulder, "_FIRST_WAIT", 0)
+    words = [*"One two three ", "<tool", "s are ", "fine."]
     events = reply(protocol, [Part(words), *[Part(['{"command":', '"ls"}'], "bash")] * with_call])
     for step in itertools.count():
         if (crashed := with_a_bug_at(step, events, protocol)) is None:

@@ -10,10 +10,11 @@ from . import jsontext, limits, sse
 from .core import Event, Failure, Ledger
 from .findings import Finding, Numbers
 from .protocols import PROTOCOLS, body
-from .protocols.codec import Codec, Settings
+from .protocols.codec import Codec, CodecSettings
 from .protocols.fallback import Fallback
 from .protocols.model import Request
-from .protocols.mould import Moulder
+from .protocols.mould import Mould
+from .protocols.moulder import Moulder
 from .rules import Grade, Rule
 
 KEEP_ALIVE_SECONDS = 15
@@ -64,7 +65,7 @@ class Normalizer:
             request = self._protocol.read_request(dict(fields or {}))
         self._wants_stream = request.streamed
         self._ledger = Ledger(frozenset(map(interpreted_rule, disable)))
-        settings = Settings(live=calls == "live" and request.streamed is not False, strict=strict)
+        settings = CodecSettings(live=calls == "live" and request.streamed is not False, strict=strict)
         self.codec = self._protocol.codec(request, self._ledger, settings)
         self.held: Sequence[Event] = self.codec.outbox.queue  # The events that are waiting, oldest first.
         self._stage: Codec | Fallback = self.codec
@@ -73,9 +74,10 @@ class Normalizer:
         self._clock = clock
         self._unread: bytearray | None = bytearray()  # The body, until it is known to be a stream.
         self._is_document: bool | None = None
-        self._size = 0
+        self.size = 0  # Bytes fed so far.
         self._silent_since: float | None = None
-        self._is_steady = self._closed = False
+        self._mould: Mould | None = None  # Set while the next bytes, if they are one event, may be cast in it.
+        self._closed = False
 
     @property
     def findings(self) -> list[Finding]:
@@ -113,40 +115,22 @@ class Normalizer:
         return whole and (self.codec.finished or any(mark in waiting[-1] for mark in self._protocol.ending_marks))
 
     def feed(self, data: bytes) -> bytes:
-        codec = self.codec
-        if codec.failure:
-            return b""
-        self._size += len(data)
+        self.size += len(data)
         try:
-            if self._is_steady and self._size <= limits.REPLY_BYTES and (out := self._moulder.repeat(data)):
+            if self._mould and self.size <= limits.REPLY_BYTES and (out := self._mould.cast(data)):
                 self._ledger.now += 1
                 self._silent_since = None
                 return out
         except Exception as error:
             self._fall_back(error, None)
-        written = codec.outbox.written
-        try:
-            if self._unread is not None:
-                data = self._sniff(self._unread, data)
-            self._read(self._reader.feed(data))
-            self._is_steady = self._reader.between_frames and self._stage is codec and self._wants_stream is not False
-            if not written or self._size > limits.EVENT_BYTES:
-                self._check_size()
-                self._keep_alive()
-        except Exception as error:
-            self._abandon(error)
-        if not written or self._wants_stream is False:
-            return b""
-        self._silent_since = None
-        out = b"".join(written)
-        written.clear()
-        return out
+        self._mould = None
+        return b"" if self.codec.failure else self._read_bytes(data)
 
     def close(self) -> bytes:
         """The body has ended cleanly. After a broken connection, do not call this: break the client's too."""
         if self._closed:
             return b""
-        self._closed = True
+        self._closed, self._mould = True, None
         whole = bytes(self._unread or b"")
         try:
             if whole and not self.codec.failure and not self._read_document(whole):
@@ -160,10 +144,32 @@ class Normalizer:
 
     def fail(self, rule: Rule, message: str) -> None:
         """Give the reply the error ending, for a fault found outside its bytes. `close` returns it."""
+        self._mould = None
         try:
             self._stage.fail(Failure(rule, message))
         except Exception as error:
             self._fall_back(error, None).fail()
+
+    def _read_bytes(self, data: bytes) -> bytes:
+        written = self.codec.outbox.written
+        try:
+            if self._unread is not None:
+                data = self._sniff(self._unread, data)
+            self._read(self._reader.feed(data))
+            if not written or self.size > limits.EVENT_BYTES:
+                self._check_size()
+                self._keep_alive()
+            if self._reader.between_frames and self._stage is self.codec and self._wants_stream is not False:
+                self._mould = self._moulder.ready
+        except Exception as error:
+            self._abandon(error)
+        if self._wants_stream is False:
+            return b""
+        if written:
+            self._silent_since = None
+        out = b"".join(written)
+        written.clear()
+        return out
 
     def _sniff(self, unread: bytearray, data: bytes) -> bytes:
         """Keep the start of the body back until it shows what it is. Returns the bytes that are events."""
@@ -225,9 +231,9 @@ class Normalizer:
 
     def _check_size(self) -> None:
         self._reader.check_size()
-        if self._size > limits.REPLY_BYTES:
+        if self.size > limits.REPLY_BYTES:
             raise limits.LimitError("one reply", limits.REPLY_BYTES)
-        if self._unread is not None and self._size > limits.EVENT_BYTES:
+        if self._unread is not None and self.size > limits.EVENT_BYTES:
             raise limits.LimitError("a plain reply", limits.EVENT_BYTES)
 
     def _keep_alive(self) -> None:

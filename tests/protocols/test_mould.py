@@ -1,19 +1,22 @@
 import random
+import re
+from itertools import accumulate
 
 import pytest
 
 from tests import faults
 from tests.markup.families import FAMILIES
 from tests.reading import normalize
-from toolmend.protocols import PROTOCOLS
+from toolmend import sse
+from toolmend.protocols import PROTOCOLS, moulder
 from toolmend.protocols.codec import Codec
-from toolmend.protocols.mould import Moulder
+from toolmend.protocols.mould import Mould
 from toolmend.samples.events import Part, reply
 from toolmend.samples.sample import to_stream
 
 
-def outcome(body, protocol, cuts=()):
-    run = normalize(body, protocol, cuts=cuts)
+def outcome(events, protocol, *, apart=False):
+    run = normalize(b"".join(events), protocol, cuts=list(accumulate(map(len, events))) if apart else ())
     return run.out, [(finding.rule, finding.before, finding.after) for finding in run.normalizer.findings]
 
 
@@ -21,23 +24,68 @@ def tokens(rng, text):
     return [text[at : at + 3] for at in range(0, len(text), 3)]
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
-def test_a_mould_gives_exactly_what_the_codec_would(protocol, monkeypatch):
-    monkeypatch.setattr(faults, "pieces", tokens)
+def pad(rng, event):
+    """As OpenAI, Mistral and Anthropic hide the length of a token, while the clock runs."""
+    filler = b"abcdefghij"[: rng.randrange(11)]
+    event = event.replace(b'"created":1790000000', b'"created":179000000%d' % rng.randrange(10))
+    key = b"obfuscation" if b"sequence_number" in event else b"p"
+    return re.sub(rb"\}\n\n\Z", b',"%b":"%b"%b}\n\n' % (key, filler, b" " * len(filler)), event)
+
+
+def stumble(rng, event):
+    """Now and then, something that a mould must not take for padding or for text."""
+    before, after = rng.choice(STUMBLES)
+    return re.sub(before, after, event, count=1) if rng.random() < 0.03 else event
+
+
+STUMBLES = [
+    (rb'"sequence_number":\d+', rb'"sequence_number":1'),
+    (rb'("sequence_number":\d+)', rb"\g<1>0"),
+    (rb'"sequence_number":', rb'"sequence_number":0'),
+    (rb'("created":\d+)', rb"\1.5"),
+    (rb'("p":"\w*")', rb'\1,"error":"overloaded"'),
+    (rb'("(?:content|text|delta|arguments|partial_json)":")', b"\\1\xff"),
+    (rb'("(?:content|text|delta|arguments|partial_json)":")', b"\\1\t"),
+    (rb'("(?:content|text|delta|arguments|partial_json)":")', rb"\1\\q"),
+    (rb'("(?:content|text|delta|arguments|partial_json)":")', rb'\1a","other":"'),
+    (rb"\A", b": a comment\n\n"),
+]
+
+
+def events_of(body):
+    return [frame.raw for frame in sse.split(body)]
+
+
+def bodies_for(protocol):
     bodies = [faults.spoilt(seed, protocol)[1] for seed in range(80)]
-    for family, render in FAMILIES.items():
-        text = "Some words, and more words. " * 3 + render([("bash", {"command": "ls"})]) + " And yet more words." * 3
-        bodies += [
-            to_stream(reply(protocol, [Part(tokens(random.Random(family), each))])) for each in (text, text[84:])
-        ]
-    moulded = [outcome(body, protocol) for body in bodies]
-    monkeypatch.setattr(Moulder, "repeat", lambda self, raw: b"")
-    assert moulded == [outcome(body, protocol) for body in bodies]
+    for render in FAMILIES.values():
+        text = "Some words: call, func. " * 3 + render([("bash", {"command": "ls"})]) + " And yet more words." * 3
+        bodies += [to_stream(reply(protocol, [Part(tokens(None, each))])) for each in (text, text[72:])]
+    return bodies
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-def test_nearly_all_of_a_long_text_skips_the_codec(protocol, monkeypatch):
-    read, frames = Codec.read, []
+@pytest.mark.parametrize("edits", [(), (pad,), (pad, stumble)], ids=["plain", "padded", "stumbling"])
+def test_a_mould_gives_exactly_what_the_codec_would(protocol, edits, monkeypatch):
+    monkeypatch.setattr(faults, "pieces", tokens)
+    monkeypatch.setattr(moulder, "_FIRST_WAIT", 1)
+    rng, streams = random.Random(1), list(map(events_of, bodies_for(protocol)))
+    for edit in edits:
+        streams = [[edit(rng, event) for event in events] for events in streams]
+    cast, casts = Mould.cast, []
+    monkeypatch.setattr(Mould, "cast", lambda self, raw: casts.append(cast(self, raw)) or casts[-1])
+    whole = [outcome(events, protocol) for events in streams]
+    one_by_one = [outcome(events, protocol, apart=True) for events in streams]
+    monkeypatch.setattr(Mould, "cast", lambda self, raw: b"")
+    assert whole == one_by_one == [outcome(events, protocol) for events in streams]
+    assert sum(map(bool, casts)) > 2000
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("word", ["word", " func", "\\u8bcd"])
+def test_nearly_all_of_a_long_padded_text_skips_the_codec(protocol, word, monkeypatch):
+    read, frames, rng = Codec.read, [], random.Random(1)
     monkeypatch.setattr(Codec, "read", lambda self, frame: frames.append(frame) or read(self, frame))
-    body = to_stream(reply(protocol, [Part([f"word{number} " for number in range(1000)])]))
+    stream = to_stream(reply(protocol, [Part(["Start", *["WORD"] * 1000])])).replace(b"WORD", word.encode())
+    body = b"".join(pad(rng, event) for event in events_of(stream))
     assert normalize(body, protocol).out == body and len(frames) < 30

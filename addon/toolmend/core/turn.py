@@ -64,18 +64,9 @@ class Turn:
         """Read the text at `holder[key]`. Returns whether any visible text can now be sent."""
         return self._text.add(event, holder, key) if self._text else True
 
-    def passage(self, *, reasoning: bool, log: Callable[[str], None] | None = None) -> Callable[[str], bool]:
-        """A function that takes text if it can be sent at once, tells `log` of it, and says whether it can."""
-        takes = self._text.recovery.lets_pass if self._text and not reasoning else self._take_unheld
-        if log is None:
-            return takes
-
-        def take_and_log(text: str) -> bool:
-            if taken := takes(text):
-                log(text)
-            return taken
-
-        return take_and_log
+    def taker(self, *, reasoning: bool) -> Callable[[str], bool]:
+        """A function that takes text only if it can be sent at once, and says whether it did."""
+        return self._text.recovery.lets_pass if self._text and not reasoning else self._take_unheld
 
     def take_reasoning(self) -> str:
         """The text that has turned out to be reasoning since the last time."""

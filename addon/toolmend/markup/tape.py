@@ -10,6 +10,7 @@ from collections.abc import Callable, Generator
 from .markers import Markers, Token, marker
 
 type Reading[Result] = Generator[None, None, Result]
+type _Search = Callable[[str, int], object]
 
 _LOOKBEHIND = 2
 _NOT_SPACE = marker(r"\S")
@@ -24,7 +25,7 @@ class Tape:
         self._closed = False
         self._window = ""  # The text from `_offset` on, which is all that a read has to look at.
         self._offset = 0
-        self._sought: Callable[[str], object] | None = None
+        self._sought: _Search | None = None
 
     def __len__(self) -> int:
         return self._text.tell()
@@ -43,10 +44,15 @@ class Tape:
     def absorb(self, text: str) -> bool:
         """Take `text` without waking the parser, if it holds nothing that the parser is looking for."""
         sought = self._sought
-        if sought is None or sought(text):
+        if sought is None or (sought(text, 0) and self._holds(sought, text)):
             return False
         self._text.write(text)
         return True
+
+    def _holds(self, sought: _Search, text: str) -> bool:
+        """Look again, behind the text too: some markers cannot stand in mid-sentence."""
+        before = self.between(max(len(self) - _LOOKBEHIND, 0), len(self))
+        return sought(before + text, len(before)) is not None
 
     def extend(self, text: str) -> None:
         position = self.passed

@@ -10,7 +10,7 @@ from . import body
 from .chat import document as chat
 from .chat.codec import ChatCodec
 from .chat.request import read_request as read_chat_request
-from .codec import Codec, Settings
+from .codec import Codec, CodecSettings
 from .messages import document as messages
 from .messages.codec import MessagesCodec
 from .messages.request import read_request as read_messages_request
@@ -27,7 +27,7 @@ class Protocol:
     call_marks: tuple[bytes, ...]  # An event that holds none of these holds no call.
     ending_marks: tuple[bytes, ...]  # One that holds any of these probably ends the reply.
     read_request: Callable[[Json], Request]
-    codec: Callable[[Request, Ledger, Settings], Codec]
+    codec: Callable[[Request, Ledger, CodecSettings], Codec]
     explode: Callable[[Json], list[Json] | None]
     assemble: Callable[[Iterable[Json]], Json]
     summarize: Callable[[Json], Reply]

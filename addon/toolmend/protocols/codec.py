@@ -32,18 +32,19 @@ class DamagedError(Exception):
 
 
 @dataclass(frozen=True)
-class Settings:
+class CodecSettings:
     live: bool = True
     strict: bool = False
 
 
 @dataclass(frozen=True)
-class Flow:
-    """The one text in an event, and a function that takes the text of a like event if it can pass at once."""
+class Passage:
+    """The one text in an event, and the way for the text of like events."""
 
     key: str
     text: str
-    take: Callable[[str], bool]
+    take: Callable[[str], bool]  # Takes a text only if it can be sent at once, and says whether it did.
+    log: Callable[[str], None] | None = None  # Is told of each text that was taken.
 
 
 class Codec(ABC):
@@ -52,7 +53,7 @@ class Codec(ABC):
     replaces_reused_ids: ClassVar[bool] = True
     blank_is_valid: ClassVar[bool] = False
 
-    def __init__(self, request: Request, ledger: Ledger, settings: Settings) -> None:
+    def __init__(self, request: Request, ledger: Ledger, settings: CodecSettings) -> None:
         self.request, self.ledger, self.settings = request, ledger, settings
         self.outbox = Outbox(ledger, self._prepare)
         self.ended = False
@@ -103,10 +104,10 @@ class Codec(ABC):
         self.ledger.note(Rule.KEEP_ALIVE)
         self.outbox.write(self._idle_event() or self._verbatim(b": keep-alive\n\n"))
 
-    def flow_of_last(self) -> Flow | None:
+    def passage_of_last(self) -> Passage | None:
         """Describe the event just read, if it carried one text and nothing else that matters."""
         event = self._last
-        return self._flow_of(event) if event and not (self.ended or self._tainted or event.dropped) else None
+        return self._passage_of(event) if event and not (self.ended or self._tainted or event.dropped) else None
 
     def taint(self) -> None:
         """Some bytes were not UTF-8, so a call that shows the mark of it must not run."""
@@ -150,7 +151,7 @@ class Codec(ABC):
     def _idle_event(self) -> Event | None: ...
 
     @abstractmethod
-    def _flow_of(self, event: Event) -> Flow | None: ...
+    def _passage_of(self, event: Event) -> Passage | None: ...
 
     @abstractmethod
     def _carries_only_text(self, event: Event) -> bool: ...

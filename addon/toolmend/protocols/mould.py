@@ -1,152 +1,131 @@
-"""Skips the parsing of an event that differs from those before it only in its text.
-
-Nearly every event of a stream is such a one. No repair is decided here: a mould is taken from what
-the codec made of one event, is trusted once the codec has made the same of another, and is used
-only for text that the core says can pass at once. Everything else goes to the codec.
-"""
+"""The shape that like events share, and what the client gets for each of them."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from json.decoder import scanstring  # type: ignore[attr-defined]
+from operator import itemgetter
 
-from .. import jsontext, sse
+from ..core import Ledger
 from ..findings import Numbers
-from .codec import Codec, Flow
+from .codec import Passage
 
-_SEQUENCE = re.compile(rb'"sequence_number": ?(\d+)')
-_FIRST_WAIT, _LONGEST_WAIT = 4, 256  # Events between tries, so that streams with no mould pay little.
-_BRIEF_HOLD = 8
+# What may differ between like events: its name, the bytes before it, and its own. No codec reads the last three.
+_SLOTS = {
+    "text": (rb'"%b": ?"', rb'(?:[^"\\]++|\\.)++"'),
+    "number": (rb'"sequence_number": ?', rb"[1-9]\d{0,15}+(?=[\s,}])"),
+    "time": (rb'"created": ?', rb"[1-9]\d{0,15}+(?=[\s,}])"),
+    "padding": (rb'"(?:obfuscation|p)": ?"', rb'\w*+"'),
+    "spaces": (rb"(?<! )", rb" *+(?=\}\s*+\Z)"),
+}
+_ANY_SLOT = b"|".join(b"%b(?P<%b>%b)" % (lead, name.encode(), own) for name, (lead, own) in _SLOTS.items())
 
 
-@dataclass(slots=True)
-class _Shape:
-    """The bytes before and after an event's text, whose quotes they include."""
+@dataclass(frozen=True)
+class _Cut:
+    """An event's bytes, cut at its slots."""
 
-    head: bytes
-    tail: bytes
-    number: int | None = None  # The sequence number in them, if there is one,
-    in_head: bool = False  # which of the two holds it,
-    pattern: bytes = b""  # and that one as a format.
+    between: list[bytes]
+    slots: dict[str, bytes]
 
     @classmethod
-    def of(cls, raw: bytes, flow: Flow) -> "_Shape | None":
-        text = jsontext.to_bytes(flow.text)
-        head, found, tail = raw.partition(text)
-        if not found or text in tail or not head.rstrip().endswith(b'"%b":' % flow.key.encode()):
-            return None
-        shape = cls(head + b'"', b'"' + tail)
-        for in_head, side in ((True, shape.head), (False, shape.tail)):
-            if number := _SEQUENCE.search(side):
-                before, after = (part.replace(b"%", b"%%") for part in (side[: number.start(1)], side[number.end(1) :]))
-                shape.number, shape.in_head, shape.pattern = int(number[1]), in_head, before + b"%d" + after
-        shape.advance()
-        return shape
+    def of(cls, raw: bytes, key: str) -> "_Cut | None":
+        between, slots, at = [], {}, 0
+        for match in re.finditer(_ANY_SLOT % key.encode(), raw):
+            if (name := str(match.lastgroup)) in slots:
+                return None
+            between.append(raw[at : match.start(name)])
+            slots[name], at = match[name], match.end()
+        return cls([*between, raw[at:]], slots) if "text" in slots else None
 
-    def advance(self) -> None:
-        if self.number is not None:
-            self.number += 1
-            if self.in_head:
-                self.head = self.pattern % self.number
-            else:
-                self.tail = self.pattern % self.number
+    @property
+    def number(self) -> int:
+        """Its sequence number, or 0."""
+        return int(self.slots.get("number", 0))
+
+    def pattern(self) -> bytes:
+        groups = [b"(?P<%b>%b)" % (name.encode(), _SLOTS[name][1]) for name in self.slots]
+        return self._with(groups, re.escape)
+
+    def form(self) -> bytes:
+        """A format for such events. Spaces get no place in it, since a rewritten event has none."""
+        holes = [b"" if name == "spaces" else b"%b" for name in self.slots]
+        return self._with(holes, lambda part: part.replace(b"%", b"%%"))
+
+    def follows(self, earlier: "_Cut") -> bool:
+        alike = (self.between, list(self.slots)) == (earlier.between, list(earlier.slots))
+        return alike and (not self.number or self.number == earlier.number + 1)
+
+    def _with(self, fillings: list[bytes], escape: Callable[[bytes], bytes]) -> bytes:
+        return b"".join(escape(part) + filling for part, filling in zip(self.between, [*fillings, b""], strict=True))
+
+
+@dataclass(frozen=True)
+class Specimen:
+    """What the codec made of one event."""
+
+    upstream: _Cut
+    client: _Cut
+    notes: set[Numbers]  # The lists that the event was entered in.
+    passage: Passage
+
+    @classmethod
+    def of(cls, raw: bytes, written: bytes, notes: set[Numbers], passage: Passage) -> "Specimen | None":
+        upstream = _Cut.of(raw, passage.key)
+        client = upstream if written == raw else _Cut.of(written, passage.key)
+        if not (upstream and client and _read_text(upstream.slots["text"]) == passage.text):
+            return None
+        copied = {name: value for name, value in client.slots.items() if name not in ("number", "spaces")}
+        return cls(upstream, client, notes, passage) if copied.items() <= upstream.slots.items() else None
+
+    def follows(self, earlier: "Specimen") -> bool:
+        return (
+            self.notes == earlier.notes
+            and self.upstream.follows(earlier.upstream)
+            and self.client.follows(earlier.client)
+        )
 
 
 class Mould:
-    def __init__(
-        self, upstream: _Shape, client: _Shape | None, notes: set[Numbers], take: Callable[[str], bool]
-    ) -> None:
-        """`client` is None if such events pass unchanged. `notes` are the lists that each is entered in."""
-        self.upstream, self.client, self.notes, self.take = upstream, client, notes, take
+    """Treats the events that follow a specimen as the codec treated that."""
 
-    def text_in(self, raw: bytes) -> str:
-        """The text of an event of this shape. Empty for any other."""
-        shape = self.upstream
-        if not (raw.startswith(shape.head) and raw.endswith(shape.tail)):
-            return ""
-        try:
-            rest = raw[len(shape.head) : 1 - len(shape.tail)].decode()
-            text, end = scanstring(rest, 0)
-        except ValueError:
-            return ""
-        return text if end == len(rest) else ""
+    def __init__(self, specimen: Specimen, ledger: Ledger) -> None:
+        upstream, client = specimen.upstream, specimen.client
+        self.notes, self._ledger = specimen.notes, ledger
+        self._take, self._log = specimen.passage.take, specimen.passage.log
+        self._fit = re.compile(upstream.pattern()).fullmatch
+        self._match: Callable[[bytes], re.Match[bytes] | None] = self._match_in_step if upstream.number else self._fit
+        self._number, self._shift = upstream.number, client.number - upstream.number
+        self._form = b"" if client is upstream else client.form()
+        places = {name: place for place, name in enumerate(upstream.slots)} | {"number": -1}
+        self._fill = itemgetter(*(places[name] for name in client.slots if name != "spaces"))
 
     def cast(self, raw: bytes) -> bytes:
-        """What the client gets for an event of this shape."""
-        upstream, client = self.upstream, self.client
-        if client:
-            raw = client.head + raw[len(upstream.head) : -len(upstream.tail)] + client.tail
-            if client.pattern:
-                client.advance()
-        if upstream.pattern:
-            upstream.advance()
-        return raw
-
-
-class Moulder:
-    """Stands in front of a codec."""
-
-    def __init__(self, codec: Codec) -> None:
-        self._codec, self._ledger, self._queue = codec, codec.ledger, codec.outbox.queue
-        self._trusted: Mould | None = None
-        self._on_trial: Mould | None = None
-        self._wait = self._until_try = _FIRST_WAIT
-
-    def repeat(self, raw: bytes) -> bytes:
-        """What the client gets for `raw`, if that is one whole event that fits the mould. Otherwise nothing."""
-        mould = self._trusted
-        if mould is None or self._queue or not (text := mould.text_in(raw)) or not mould.take(text):
+        """What the client gets for `raw`, if that is one whole event that fits and can pass. Otherwise nothing."""
+        if not ((match := self._match(raw)) and (text := _read_text(match["text"])) and self._take(text)):
             return b""
-        for numbers in mould.notes:
+        if self._log:
+            self._log(text)
+        for numbers in self.notes:
             numbers.add(self._ledger.now)
-        return mould.cast(raw) if mould.client or mould.upstream.pattern else raw
+        self._number += 1
+        return self._form % self._fill((*match.groups(), b"%d" % (self._number + self._shift))) if self._form else raw
 
-    def read(self, frame: sse.Frame) -> None:
-        codec = self._codec
-        if not codec.failure and (out := self.repeat(frame.raw)):
-            codec.outbox.written.append(out)
-            return
-        if mould := self._trusted:
-            self._read_beside(mould, frame)
-            return
-        self._until_try -= 1
-        if self._until_try > 0 or self._queue:
-            codec.read(frame)
-        else:
-            self._learn(frame)
+    def skip(self, raw: bytes) -> bool:
+        """Keep count of an event that the codec has read instead. Returns whether it has this shape."""
+        fits = self._match(raw) is not None
+        self._number += fits
+        return fits
 
-    def _read_beside(self, mould: Mould, frame: sse.Frame) -> None:
-        """Read an event that the mould cannot cast. It stays trusted only if nothing new happens."""
-        self._trusted = None
-        notes = self._read_noting(frame)
-        if text := mould.text_in(frame.raw):
-            mould.cast(frame.raw)  # Only to keep its numbers in step.
-        if (text or frame.data is None) and len(self._queue) < _BRIEF_HOLD and notes <= mould.notes:
-            self._trusted = mould
+    def _match_in_step(self, raw: bytes) -> re.Match[bytes] | None:
+        match = self._fit(raw)
+        return match if match and int(match["number"]) == self._number + 1 else None
 
-    def _read_noting(self, frame: sse.Frame) -> set[Numbers]:
-        """Returns the lists of findings that the event was entered in."""
-        notes: set[Numbers] = set()
-        self._ledger.journal = notes
-        try:
-            self._codec.read(frame)
-        finally:
-            self._ledger.journal = None
-        return notes
 
-    def _learn(self, frame: sse.Frame) -> None:
-        written, trial = self._codec.outbox.written, self._on_trial
-        self._on_trial, start = None, len(written)
-        notes = self._read_noting(frame) | {self._ledger.origins}
-        flow = self._codec.flow_of_last() if len(written) == start + 1 and not self._queue else None
-        if flow and trial:
-            predicted = trial.text_in(frame.raw) == flow.text and trial.cast(frame.raw) == written[-1]
-            if predicted and trial.notes == notes:
-                self._trusted, self._wait, self._until_try = trial, _FIRST_WAIT, 1
-                return
-        elif flow and (upstream := _Shape.of(frame.raw, flow)):
-            client = None if written[-1] == frame.raw else _Shape.of(written[-1], flow)
-            if client or written[-1] == frame.raw:
-                self._on_trial = Mould(upstream, client, notes, flow.take)
-                return
-        self._until_try, self._wait = self._wait, min(2 * self._wait, _LONGEST_WAIT)
+def _read_text(spelling: bytes) -> str:
+    """Empty if it is not valid JSON."""
+    try:
+        text: str = scanstring(spelling.decode(), 0)[0]
+    except ValueError:
+        return ""
+    return text

@@ -13,7 +13,7 @@ from .. import limits
 from ..core import Call, Event, Finish, Ledger, Outcome
 from ..jsontext import Json, as_text
 from ..rules import Rule
-from .codec import Codec, Settings
+from .codec import Codec, CodecSettings
 from .model import Request
 
 
@@ -43,7 +43,7 @@ class PartsCodec[P: Part](Codec):
     own_events: ClassVar[tuple[str, ...]]  # What the types of the events about a reply start with.
     last_events: ClassVar[tuple[str, ...]]  # Those that close something, and say nothing new if repeated.
 
-    def __init__(self, request: Request, ledger: Ledger, settings: Settings) -> None:
+    def __init__(self, request: Request, ledger: Ledger, settings: CodecSettings) -> None:
         super().__init__(request, ledger, settings)
         self.turn = self._new_turn()
         self.parts: list[P] = []

@@ -6,7 +6,7 @@ from ... import jsontext, sse
 from ...core import Event, Failure, Finish, Ledger, Outcome
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...rules import Rule
-from ..codec import DamagedError, Settings
+from ..codec import CodecSettings, DamagedError
 from ..model import Request, error_message
 from .blocks import BlockReader
 from .document import block_events, error_document
@@ -24,7 +24,7 @@ class MessagesCodec(BlockReader):
     own_events = ("message_", "content_block_")
     last_events = ("content_block_stop", "message_delta", "message_stop")
 
-    def __init__(self, request: Request, ledger: Ledger, settings: Settings) -> None:
+    def __init__(self, request: Request, ledger: Ledger, settings: CodecSettings) -> None:
         super().__init__(request, ledger, settings)
         self._message: Json | None = None
         self._usage: Json = {}

@@ -6,7 +6,7 @@ from ... import jsontext, sse
 from ...core import Event, Failure, Finish, Ledger
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...rules import Rule
-from ..codec import Flow, Settings
+from ..codec import CodecSettings, Passage
 from ..model import Request, error_message
 from ..parts import Kind
 from .grammar import BY_DELTA, BY_DONE, ENDINGS, IN_PROGRESS, ITEM_ADDED, ITEM_DONE, OPENINGS, PART_EVENTS, REFUSAL
@@ -21,7 +21,7 @@ class ResponsesCodec(ItemReader):
     own_events = ("response.",)
     last_events = (ITEM_DONE, "response.completed")
 
-    def __init__(self, request: Request, ledger: Ledger, settings: Settings) -> None:
+    def __init__(self, request: Request, ledger: Ledger, settings: CodecSettings) -> None:
         super().__init__(request, ledger, settings)
         self._writer = Writer(ledger)
         self._created: Json | None = None
@@ -175,20 +175,18 @@ class ResponsesCodec(ItemReader):
         data = {"type": IN_PROGRESS, "response": self._created, "sequence_number": self._writer.sequence}
         return self._verbatim(sse.encode(jsontext.to_bytes(data), IN_PROGRESS.encode()))
 
-    def _flow_of(self, event: Event) -> Flow | None:
+    def _passage_of(self, event: Event) -> Passage | None:
         item, family = event.owner, BY_DELTA.get(as_text(event.data.get("type")))
         if not family or family is REFUSAL or not (strand := event.place):
             return None
-        passes = item.call.let_pass if item.call else self.turn.passage(reasoning=item.kind is Kind.REASONING)
+        take = item.call.let_pass if item.call else self.turn.taker(reasoning=item.kind is Kind.REASONING)
 
-        def take(text: str) -> bool:
-            if taken := passes(text):
-                strand.received.append(text)
-                strand.sent.append(text)
-                self._writer.sequence += 1
-            return taken
+        def log(text: str) -> None:
+            strand.received.append(text)
+            strand.sent.append(text)
+            self._writer.sequence += 1
 
-        return Flow("delta", event.data["delta"], take)
+        return Passage("delta", event.data["delta"], take, log)
 
     def _carries_only_text(self, event: Event) -> bool:
         if event.waits != 1 or as_text(event.data.get("type")) not in BY_DELTA or event.data.get("logprobs"):

@@ -8,7 +8,7 @@ from ... import limits
 from ...core import Call, Event, Ledger
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...rules import Rule
-from ..codec import Settings
+from ..codec import CodecSettings
 from ..model import Request, argument_text
 from ..parts import Kind, PartsCodec
 from .grammar import BY_CALL_TYPE, BY_PART_TYPE, ITEM_ADDED, ITEM_DONE, OUTPUT_TEXT, REASONING_TEXT, Family
@@ -17,7 +17,7 @@ from .registry import Registry, is_phantom
 
 
 class ItemReader(PartsCodec[Item], ABC):
-    def __init__(self, request: Request, ledger: Ledger, settings: Settings) -> None:
+    def __init__(self, request: Request, ledger: Ledger, settings: CodecSettings) -> None:
         super().__init__(request, ledger, settings)
         self._registry = Registry(self._ids.mint)
 

@@ -1,0 +1,71 @@
+"""Skips the parsing of an event that differs from those before it only in its text.
+
+Nearly every event of a stream is such a one. No repair is decided here: a mould is made once the codec
+has treated two like events alike, and is used only for text that the core says can pass at once.
+Everything else goes to the codec.
+"""
+
+from .. import sse
+from ..findings import Numbers
+from .codec import Codec
+from .mould import Mould, Specimen
+
+# Events before a try. Making a mould costs as much as parsing a dozen, which a short reply would not win back.
+_FIRST_WAIT, _LONGEST_WAIT = 16, 256
+_BRIEF_HOLD = 8
+
+
+class Moulder:
+    """Stands in front of a codec."""
+
+    def __init__(self, codec: Codec) -> None:
+        self._codec, self._ledger, self._queue = codec, codec.ledger, codec.outbox.queue
+        self._mould: Mould | None = None
+        self.ready: Mould | None = None  # The same, unless events are waiting.
+        self._specimen: Specimen | None = None
+        self._wait = self._until_try = _FIRST_WAIT
+
+    def read(self, frame: sse.Frame) -> None:
+        codec = self._codec
+        if self.ready and not codec.ended and (out := self.ready.cast(frame.raw)):
+            codec.outbox.written.append(out)
+            return
+        if self._mould:
+            self._read_beside(self._mould, frame)
+        elif self._until_try > 0 or self._queue:
+            self._until_try -= 1
+            codec.read(frame)
+        else:
+            self._learn(frame)
+        self.ready = None if self._queue or codec.ended else self._mould
+
+    def _read_beside(self, mould: Mould, frame: sse.Frame) -> None:
+        """Read an event that the mould cannot cast. The mould stays only if nothing new happens."""
+        self._mould = None
+        notes = self._read_noting(frame)
+        if (frame.data is None or mould.skip(frame.raw)) and len(self._queue) < _BRIEF_HOLD and notes <= mould.notes:
+            self._mould = mould
+
+    def _read_noting(self, frame: sse.Frame) -> set[Numbers]:
+        """Returns the lists of findings that the event was entered in."""
+        notes: set[Numbers] = set()
+        self._ledger.journal = notes
+        try:
+            self._codec.read(frame)
+        finally:
+            self._ledger.journal = None
+        return notes
+
+    def _learn(self, frame: sse.Frame) -> None:
+        written, earlier = self._codec.outbox.written, self._specimen
+        start = len(written)
+        notes = self._read_noting(frame) | {self._ledger.origins}
+        passage = self._codec.passage_of_last() if len(written) == start + 1 and not self._queue else None
+        self._specimen = specimen = Specimen.of(frame.raw, written[-1], notes, passage) if passage else None
+        if specimen and not earlier:
+            return
+        if specimen and earlier and specimen.follows(earlier):
+            self._mould, self._wait = Mould(specimen, self._ledger), _FIRST_WAIT
+        else:
+            self._until_try, self._wait = self._wait, min(2 * self._wait, _LONGEST_WAIT)
+        self._specimen = None
