@@ -4,6 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 from . import jsontext, limits, sse
@@ -82,11 +83,13 @@ class Normalizer:
     @property
     def findings(self) -> list[Finding]:
         """Each rule that applied so far, with the events that it concerns."""
+        self._settle()
         return self._ledger.findings
 
     @property
     def origins(self) -> Numbers:
         """For each event that was sent, the number of the upstream event that caused it."""
+        self._settle()
         return self._ledger.origins
 
     @property
@@ -101,6 +104,7 @@ class Normalizer:
 
     @property
     def events_read(self) -> int:
+        self._settle()
         return self._ledger.now
 
     @property
@@ -118,12 +122,10 @@ class Normalizer:
         self.size += len(data)
         try:
             if self._mould and self.size <= limits.REPLY_BYTES and (out := self._mould.cast(data)):
-                self._ledger.now += 1
-                self._silent_since = None
                 return out
+            self._settle()
         except Exception as error:
             self._fall_back(error, None)
-        self._mould = None
         return b"" if self.codec.failure else self._read_bytes(data)
 
     def close(self) -> bytes:
@@ -146,12 +148,13 @@ class Normalizer:
         """Give the reply the error ending, for a fault found outside its bytes. `close` returns it."""
         self._mould = None
         try:
+            self._settle()
             self._stage.fail(Failure(rule, message))
         except Exception as error:
             self._fall_back(error, None).fail()
 
     def _read_bytes(self, data: bytes) -> bytes:
-        written = self.codec.outbox.written
+        written, self._mould = self.codec.outbox.written, None
         try:
             if self._unread is not None:
                 data = self._sniff(self._unread, data)
@@ -185,6 +188,9 @@ class Normalizer:
         """Read frames. None stands for the end of the body."""
         for frame in frames:
             try:
+                if frame and self._stage is self.codec and self._moulder.cast(frame):
+                    continue
+                self._settle()
                 if frame is None:
                     self._stage.close()
                     return
@@ -194,6 +200,11 @@ class Normalizer:
             except Exception as error:
                 self._fall_back(error, frame)
             self._ledger.now += not self.codec.from_document
+
+    def _settle(self) -> None:
+        """Events that were cast in a mould are counted only when something else needs the count."""
+        if self._moulder.settle():
+            self._silent_since = None
 
     def _read_document(self, whole: bytes) -> bool:
         """Read a plain reply as the events that would have streamed it. Returns False if it has no ending yet."""
@@ -220,8 +231,8 @@ class Normalizer:
             self._ledger.note(Rule.WRONG_MODE)
         if as_stream:
             return stream
-        self.origins.bounds[:] = 0, 1
-        if not codec.failure and any(finding.rule is Rule.TRUNCATED_REPLY for finding in self.findings):
+        self._ledger.origins.bounds[:] = 0, 1
+        if not codec.failure and any(finding.rule is Rule.TRUNCATED_REPLY for finding in self._ledger.findings):
             codec.failure = Failure(Rule.TRUNCATED_REPLY, "The upstream's reply ended with no finish.")
         if codec.failure:
             return jsontext.to_bytes(self._protocol.error_document(codec.failure))
@@ -244,6 +255,7 @@ class Normalizer:
         if self._silent_since is None:
             self._silent_since = now
         elif now - self._silent_since >= KEEP_ALIVE_SECONDS:
+            self._settle()
             self.codec.keep_alive()
 
     def _abandon(self, error: Exception) -> None:
@@ -255,6 +267,9 @@ class Normalizer:
 
     def _fall_back(self, error: Exception, frame: sse.Frame | None) -> Fallback:
         logger.error("toolmend has a bug; please report it", exc_info=error)
+        with suppress(Exception):  # It may be what broke.
+            self._settle()
+        self._mould = None
         self._ledger.note(Rule.PROXY_ERROR, repr(error))
         self._stage = fallback = Fallback(self.codec, self._protocol)
         fallback.take_over(frame)

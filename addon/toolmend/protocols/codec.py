@@ -44,7 +44,7 @@ class Passage:
     key: str
     text: str
     take: Callable[[str], bool]  # Takes a text only if it can be sent at once, and says whether it did.
-    log: Callable[[str], None] | None = None  # Is told of each text that was taken.
+    log: Callable[[list[str]], None] | None = None  # Is told what was taken, before the codec reads on.
 
 
 class Codec(ABC):

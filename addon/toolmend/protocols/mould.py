@@ -8,6 +8,7 @@ from operator import itemgetter
 
 from ..core import Ledger
 from ..findings import Numbers
+from . import body
 from .codec import Passage
 
 # What may differ between like events: its name, the bytes before it, and its own. No codec reads the last three.
@@ -43,6 +44,10 @@ class _Cut:
         """Its sequence number, or 0."""
         return int(self.slots.get("number", 0))
 
+    @property
+    def text(self) -> object:
+        return (body.readable_object(b'{"":"%b}' % self.slots["text"]) or {}).get("")
+
     def pattern(self) -> bytes:
         groups = [b"(?P<%b>%b)" % (name.encode(), _SLOTS[name][1]) for name in self.slots]
         return self._with(groups, re.escape)
@@ -73,7 +78,7 @@ class Specimen:
     def of(cls, raw: bytes, written: bytes, notes: set[Numbers], passage: Passage) -> "Specimen | None":
         upstream = _Cut.of(raw, passage.key)
         client = upstream if written == raw else _Cut.of(written, passage.key)
-        if not (upstream and client and _read_text(upstream.slots["text"]) == passage.text):
+        if not (upstream and client and upstream.text == passage.text):
             return None
         copied = {name: value for name, value in client.slots.items() if name not in ("number", "spaces")}
         return cls(upstream, client, notes, passage) if copied.items() <= upstream.slots.items() else None
@@ -87,29 +92,52 @@ class Specimen:
 
 
 class Mould:
-    """Treats the events that follow a specimen as the codec treated that."""
+    """Treats the events that follow a specimen as the codec treated that.
+
+    Between socket calls Python runs several times slower than in a loop, so `cast` does the least it
+    can, and leaves the counting and logging to `settle`.
+    """
 
     def __init__(self, specimen: Specimen, ledger: Ledger) -> None:
         upstream, client = specimen.upstream, specimen.client
         self.notes, self._ledger = specimen.notes, ledger
         self._take, self._log = specimen.passage.take, specimen.passage.log
+        self._unsettled: list[str] = []
         self._fit = re.compile(upstream.pattern()).fullmatch
         self._match: Callable[[bytes], re.Match[bytes] | None] = self._match_in_step if upstream.number else self._fit
-        self._number, self._shift = upstream.number, client.number - upstream.number
+        self._number = upstream.number + 1  # That of the first event that is not settled.
+        self._shift = client.number - upstream.number
         self._form = b"" if client is upstream else client.form()
         places = {name: place for place, name in enumerate(upstream.slots)} | {"number": -1}
         self._fill = itemgetter(*(places[name] for name in client.slots if name != "spaces"))
 
     def cast(self, raw: bytes) -> bytes:
         """What the client gets for `raw`, if that is one whole event that fits and can pass. Otherwise nothing."""
-        if not ((match := self._match(raw)) and (text := _read_text(match["text"])) and self._take(text)):
+        if not (match := self._match(raw)):
             return b""
-        if self._log:
-            self._log(text)
-        for numbers in self.notes:
-            numbers.add(self._ledger.now)
-        self._number += 1
-        return self._form % self._fill((*match.groups(), b"%d" % (self._number + self._shift))) if self._form else raw
+        try:
+            text = scanstring(match["text"].decode(), 0)[0]
+        except ValueError:
+            return b""
+        if not self._take(text):
+            return b""
+        if self._form:
+            number = b"%d" % (self._number + len(self._unsettled) + self._shift)
+            raw = self._form % self._fill((*match.groups(), number))
+        self._unsettled.append(text)
+        return raw
+
+    def settle(self) -> int:
+        """Enter the events that were cast in the books. Returns how many there were."""
+        texts, self._unsettled = self._unsettled, []
+        if count := len(texts):
+            first = self._ledger.now
+            self._ledger.now, self._number = first + count, self._number + count
+            for numbers in self.notes:
+                numbers.add(first, count)
+            if self._log:
+                self._log(texts)
+        return count
 
     def skip(self, raw: bytes) -> bool:
         """Keep count of an event that the codec has read instead. Returns whether it has this shape."""
@@ -119,13 +147,4 @@ class Mould:
 
     def _match_in_step(self, raw: bytes) -> re.Match[bytes] | None:
         match = self._fit(raw)
-        return match if match and int(match["number"]) == self._number + 1 else None
-
-
-def _read_text(spelling: bytes) -> str:
-    """Empty if it is not valid JSON."""
-    try:
-        text: str = scanstring(spelling.decode(), 0)[0]
-    except ValueError:
-        return ""
-    return text
+        return match if match and int(match["number"]) == self._number + len(self._unsettled) else None

@@ -16,10 +16,13 @@ from .recording import Recording
 
 _TIMED_READS = 32  # Enough to find the first token.
 _HOLDS_KEPT = 8
+_TAIL_READS = 64
 
 
 class Exchange:
-    def __init__(self, protocol: Protocol, request: Request, settings: Settings, *, observe: bool) -> None:
+    def __init__(
+        self, protocol: Protocol, request: Request, settings: Settings, *, observe: bool, others_running: int = 0
+    ) -> None:
         self.protocol, self.request, self.settings, self.observe = protocol, request, settings, observe
         self.normalizer = Normalizer(
             request, protocol=protocol.name, calls=settings.calls, disable=settings.disabled, strict=settings.strict
@@ -31,10 +34,9 @@ class Exchange:
         self.end_is_certain = True  # In HTTP/2, an empty frame looks like the end of the body.
         self.behind: list[tuple[Exchange, bool]] = []  # Past a gateway, each with whether it may be another's.
         self.via_gateway = self.streamed = self.closed = False
-        self.size = 0
-        self._recording = Recording()
+        self._recording = Recording(others_running)
         self._notes: list[Finding] = []
-        self._is_timing = True
+        self._quiet_until = 0  # Up to this size, a read that is not held needs neither timing nor packing.
         self._began = time.monotonic()
         self._total: float | None = None
         self._arrivals: list[tuple[int, float]] = []
@@ -44,12 +46,12 @@ class Exchange:
     def stream(self, data: bytes) -> list[bytes]:
         """mitmproxy's stream callable. It never returns empty bytes, which would end a chunked body."""
         self.streamed = True
-        if data:
-            out = self.feed(data) if self.decoder else self._feed_plain(data)
-        elif self.end_is_certain or self.normalizer.could_end:
-            out = self.close()
+        if data and not self.decoder:
+            out = self._feed_plain(data)
+        elif data:
+            out = self.feed(data)
         else:
-            return []
+            out = self.close() if self.end_is_certain or self.normalizer.could_end else b""
         if self.observe:
             out = data
         return [out] if out else []
@@ -108,7 +110,7 @@ class Exchange:
 
     def tail(self) -> bytes:
         """The latest bytes from the upstream, under a line that changes whenever more come."""
-        return b": %d bytes so far\n\n%b" % (self.size, b"".join(self._recording.upstream))
+        return b": %d bytes so far\n\n%b" % (self.normalizer.size, b"".join(self._recording.upstream[-_TAIL_READS:]))
 
     def record(self, *, shared: bool = False) -> Record:
         upstream, client = self._recording.sides()
@@ -135,22 +137,20 @@ class Exchange:
     def _feed_plain(self, data: bytes) -> bytes:
         normalizer, recording = self.normalizer, self._recording
         out = normalizer.feed(data)
-        self.size += len(data)
         recording.upstream.append(data)
-        if out:
-            recording.client.append(out)
-        if self.size > recording.due:
-            recording.pack(self.size)
-        if self._is_timing or normalizer.held:
-            self._time_read()
+        recording.client.append(out)
+        if normalizer.size > self._quiet_until or normalizer.held:
+            self._take_stock()
         return out
 
-    def _time_read(self) -> None:
-        normalizer = self.normalizer
+    def _take_stock(self) -> None:
+        normalizer, recording = self.normalizer, self._recording
+        if normalizer.size > recording.due:
+            recording.pack(normalizer.size)
         self._track_hold(normalizer.held[0].number if normalizer.held else None)
         if early := len(self._arrivals) < _TIMED_READS:
             self._arrivals.append((normalizer.events_read, time.monotonic() - self._began))
-        self._is_timing = early or self._hold is not None
+        self._quiet_until = 0 if early or self._hold else recording.due
 
     def _track_hold(self, first_held: int | None) -> None:
         if self._hold and self._hold[0] != first_held:

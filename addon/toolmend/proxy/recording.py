@@ -3,22 +3,23 @@
 from .. import limits
 from .decoding import zstd
 
-_BLOCK = 1 << 15
+_SHARED_ROOM = limits.MIB  # For bytes that are not compressed yet. A reply that runs alone seldom fills it.
+_LEAST_ROOM = 1 << 15
 
 
 class Recording:
     """The caller appends to `upstream` and `client`, and calls `pack` once `due` bytes have come."""
 
-    def __init__(self) -> None:
+    def __init__(self, others_running: int) -> None:
         self.upstream: list[bytes] = []
         self.client: list[bytes] = []
-        self.due = _BLOCK
+        self.due = self._room = max(_SHARED_ROOM // (1 + others_running), _LEAST_ROOM)
         self.cropped = False
         self._blocks: list[tuple[bytes, bytes]] = []
 
     def pack(self, size: int) -> None:
         """Compress what has been appended. Events repeat so much that little is left."""
-        self.due, self.cropped = size + _BLOCK, size > limits.CAPTURE_BYTES
+        self.due, self.cropped = size + self._room, size > limits.CAPTURE_BYTES
         if not self.cropped:
             upstream = _packed(self.upstream)
             self._blocks.append((upstream, upstream if self.client == self.upstream else _packed(self.client)))

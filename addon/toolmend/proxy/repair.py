@@ -59,7 +59,9 @@ class Repair:
                 logger.warning("toolmend: not repairing a request that stream_large_bodies kept from it")
             return
         inner = bool(settings.provider_port) and flow.client_conn.sockname[1] == settings.provider_port
-        exchange = Exchange(protocol, request, settings, observe=settings.observe or inner)
+        exchange = Exchange(
+            protocol, request, settings, observe=settings.observe or inner, others_running=len(self.active)
+        )
         exchange.url, exchange.request_body = saved.public_url(flow), body
         exchange.via_gateway = bool(settings.provider_port) and not inner
         if inner:
@@ -107,7 +109,11 @@ class Repair:
         if flow.request.is_http11:
             flow.response.trailers = None  # mitmproxy cannot write them in HTTP/1.1.
         exchange.stop_clock()
-        record = await asyncio.to_thread(exchange.record) if exchange.size > _QUICKLY_UNPACKED else exchange.record()
+        record = (
+            await asyncio.to_thread(exchange.record)
+            if exchange.normalizer.size > _QUICKLY_UNPACKED
+            else exchange.record()
+        )
         self._finish(flow, exchange, record)
         if exchange.via_gateway:
             await asyncio.to_thread(saved.label_by_report, flow)
@@ -160,7 +166,7 @@ class Repair:
         if flow.response and (exchange.streamed or flow.response.raw_content is None):
             framing.keep_sent_body(flow.response, record.client)
         saved.store(flow, record, exchange.request.model)
-        self._sweeper.count(exchange.size + len(exchange.request_body))
+        self._sweeper.count(exchange.normalizer.size + len(exchange.request_body))
 
 
 def _is_success(response: http.Response) -> bool:

@@ -215,7 +215,7 @@ class ChatCodec(Codec):
             return Passage("arguments", delta[key][0]["function"]["arguments"], event.owner[0].call.let_pass)
         if key not in ("content", *REASONING_KEYS) or choice.deltas.made_reasoning:
             return None
-        return Passage(key, delta[key], choice.turn.taker(reasoning=key != "content"), choice.deltas.said[key].append)
+        return Passage(key, delta[key], choice.turn.taker(reasoning=key != "content"), choice.deltas.said[key].extend)
 
     def _carries_only_text(self, event: Event) -> bool:
         event.changed |= self.settings.strict  # A run's own bytes would escape the stripping.

@@ -181,10 +181,10 @@ class ResponsesCodec(ItemReader):
             return None
         take = item.call.let_pass if item.call else self.turn.taker(reasoning=item.kind is Kind.REASONING)
 
-        def log(text: str) -> None:
-            strand.received.append(text)
-            strand.sent.append(text)
-            self._writer.sequence += 1
+        def log(texts: list[str]) -> None:
+            strand.received += texts
+            strand.sent += texts
+            self._writer.sequence += len(texts)
 
         return Passage("delta", event.data["delta"], take, log)
 
