@@ -1,9 +1,11 @@
 """Keep-alives, and what happens when toolmend itself raises."""
 
+import gc
 import inspect
 import itertools
 import logging
 import sys
+import weakref
 
 import pytest
 
@@ -91,3 +93,14 @@ def test_an_exception_at_any_point_loses_no_text_and_lets_no_unchecked_call_thro
         assert not (got.error and any(call.arguments == '{"command":"ls"}' for call in got.calls)), step
         assert got.error or len(got.calls) == with_call, step
     assert step > 100
+
+
+@every_protocol
+def test_a_closed_reply_frees_its_request_without_the_garbage_collector(protocol):
+    events = reply(protocol, [Part(["word "] * 50), Part(['{"command":"', *["ls; "] * 100, '"}'], "bash")])
+    gc.disable()
+    try:
+        request = weakref.ref(normalize(events, protocol).normalizer.codec.request)
+        assert request() is None
+    finally:
+        gc.enable()

@@ -121,9 +121,10 @@ class Normalizer:
     def feed(self, data: bytes) -> bytes:
         self.size += len(data)
         try:
-            if self._mould and self.size <= limits.REPLY_BYTES and (out := self._mould.cast(data)):
-                return out
-            self._settle()
+            if self._mould:
+                if self.size <= limits.REPLY_BYTES and (out := self._mould.cast(data)):
+                    return out
+                self._settle()
         except Exception as error:
             self._fall_back(error, None)
         return b"" if self.codec.failure else self._read_bytes(data)
@@ -143,12 +144,15 @@ class Normalizer:
         except Exception as error:
             self._abandon(error)
             return self._take_all(whole)
+        finally:
+            # Without this cycle, the parsed request is freed at once and not by the garbage collector.
+            self.codec.outbox.prepare = lambda event: None
 
     def fail(self, rule: Rule, message: str) -> None:
         """Give the reply the error ending, for a fault found outside its bytes. `close` returns it."""
-        self._mould = None
         try:
             self._settle()
+            self._mould = self._moulder.ready = None
             self._stage.fail(Failure(rule, message))
         except Exception as error:
             self._fall_back(error, None).fail()
@@ -162,7 +166,7 @@ class Normalizer:
             if not written or self.size > limits.EVENT_BYTES:
                 self._check_size()
                 self._keep_alive()
-            if self._reader.between_frames and self._stage is self.codec and self._wants_stream is not False:
+            if self._moulder.ready and self._reader.between_frames and self._wants_stream is not False:
                 self._mould = self._moulder.ready
         except Exception as error:
             self._abandon(error)
@@ -188,9 +192,11 @@ class Normalizer:
         """Read frames. None stands for the end of the body."""
         for frame in frames:
             try:
-                if frame and self._stage is self.codec and self._moulder.cast(frame):
-                    continue
-                self._settle()
+                if mould := self._moulder.ready:
+                    if frame and (out := mould.cast(frame.raw)):
+                        self.codec.outbox.written.append(out)
+                        continue
+                    self._settle()
                 if frame is None:
                     self._stage.close()
                     return
@@ -203,7 +209,7 @@ class Normalizer:
 
     def _settle(self) -> None:
         """Events that were cast in a mould are counted only when something else needs the count."""
-        if self._moulder.settle():
+        if self._moulder.ready and self._moulder.ready.settle():
             self._silent_since = None
 
     def _read_document(self, whole: bytes) -> bool:
@@ -269,7 +275,7 @@ class Normalizer:
         logger.error("toolmend has a bug; please report it", exc_info=error)
         with suppress(Exception):  # It may be what broke.
             self._settle()
-        self._mould = None
+        self._mould = self._moulder.ready = None
         self._ledger.note(Rule.PROXY_ERROR, repr(error))
         self._stage = fallback = Fallback(self.codec, self._protocol)
         fallback.take_over(frame)

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
+from operator import attrgetter
 
 from .schema import Schema
 
@@ -13,12 +15,16 @@ _ASKS_FOR_DATA = re.compile(
 )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Tool:
     name: str
-    schema: Schema = field(default_factory=Schema)
+    parameters: object = None  # Its JSON Schema.
     namespace: str = ""
     freeform: bool = False  # It takes one raw text, not a JSON object.
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema.of(self.parameters)
 
 
 @dataclass(frozen=True)
@@ -48,19 +54,23 @@ class Offer:
     @cached_property
     def names(self) -> dict[str, Tool]:
         """Each spelling that can mean only one tool. A namespace may be joined on or left out."""
+        plain = {tool.name: tool for tool in self.tools if not tool.namespace}
         meanings: dict[str, set[Tool]] = {}
-        for tool in self.tools:
-            if tool.namespace:
-                for name in (tool.name, *(tool.namespace + glue + tool.name for glue in _NAMESPACE_JOINERS)):
-                    meanings.setdefault(name, set()).add(tool)
-        unique = {name: tools.pop() for name, tools in meanings.items() if len(tools) == 1}
-        return unique | {tool.name: tool for tool in self.tools if not tool.namespace}
+        for tool in filter(attrgetter("namespace"), self.tools):
+            for name in (tool.name, *(tool.namespace + glue + tool.name for glue in _NAMESPACE_JOINERS)):
+                meanings.setdefault(name, set()).add(tool)
+        return {name: tools.pop() for name, tools in meanings.items() if len(tools) == 1} | plain
 
     def find(self, name: str, namespace: str = "") -> Tool | None:
         if namespace:
             tool = self.names.get(f"{namespace}.{name}") or self.names.get(name)
             return tool if tool and tool.namespace == namespace else None
         return self.names.get(name)
+
+    def has_name_that_starts(self, start: str) -> bool:
+        """Some models put `functions.` before a name."""
+        starts = (start, start.removeprefix("functions."))
+        return any(map(str.startswith, self.names, repeat(starts)))
 
     def permits(self, tool: Tool) -> bool:
         return self.permitted is None or tool.name in self.permitted

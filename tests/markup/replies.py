@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 
 from toolmend.markup import Fate, FoundCall, Recovery, Span
 from toolmend.offer import Offer, Tool
-from toolmend.schema import Schema
 
 
 def tool(name, required=(), /, **properties):
     typed = {key: {"type": kind} if isinstance(kind, str) else kind for key, kind in properties.items()}
-    return Tool(name, Schema.of({"type": "object", "properties": typed, "required": list(required)}))
+    return Tool(name, {"type": "object", "properties": typed, "required": list(required)})
 
 
 TOOLS = [

@@ -89,3 +89,13 @@ def test_nearly_all_of_a_long_padded_text_skips_the_codec(protocol, word, monkey
     stream = to_stream(reply(protocol, [Part(["Start", *["WORD"] * 1000])])).replace(b"WORD", word.encode())
     body = b"".join(pad(rng, event) for event in events_of(stream))
     assert normalize(body, protocol).out == body and len(frames) < 30
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("apart", [False, True])
+def test_nothing_is_cast_after_a_refusal(protocol, apart):
+    events = events_of(to_stream(reply(protocol, [Part(["before "] * 50 + ["after "] * 50)])))
+    events.insert(next(at for at, raw in enumerate(events) if b"after" in raw), sse.encode(b"[" * 200 + b"]" * 200))
+    out, findings = outcome(events, protocol, apart=apart)
+    assert out.count(b"before") == 50 and b"after" not in out
+    assert {str(rule) for rule, _, _ in findings} == {"limit-exceeded"}

@@ -170,5 +170,5 @@ def test_a_command_exports_the_report(api, mitmweb, upstream, tmp_path):
 def test_only_the_pages_go_if_mitmwebs_internals_move(monkeypatch, caplog):
     monkeypatch.setattr(web.ctx, "options", {"web_port"}, raising=False)
     monkeypatch.setattr(web.ctx, "master", threading.Event(), raising=False)  # Any object with no `app`.
-    (pages := web.Web(None)).running()
+    (pages := web.Pages(None)).start()
     assert not pages.serving and "no side-by-side pages" in caplog.text

@@ -15,7 +15,3 @@ def find_mangled(name: str, namespace: str, offer: Offer) -> Tool | None:
     unwrapped = _WRAPPED.fullmatch(name)
     unit = name[: (name + name).find(name, 1)]
     return offer.find(unwrapped[1] if unwrapped else unit, namespace) or offer.find(unit, namespace)
-
-
-def could_become_name(start: str, offer: Offer) -> bool:
-    return any(name.startswith(start) for name in offer.names)

@@ -12,7 +12,6 @@ from ..offer import Offer
 from ..rules import Rule
 from .call import Call
 from .events import Ledger
-from .names import could_become_name
 
 
 class Roster:
@@ -88,7 +87,7 @@ class Roster:
         """The name so far, if `piece` is more of a name that was split or is growing."""
         growing = piece.startswith(call.name) and not self._offer.find(call.name)
         joined = piece if growing else call.name + piece
-        fits = could_become_name(joined.removeprefix("functions."), self._offer)
+        fits = self._offer.has_name_that_starts(joined)
         return joined if fits and self._ledger.allows(Rule.NAME_MANGLED) else ""
 
     def _learn(self, call: Call, call_id: str, name: str) -> None:

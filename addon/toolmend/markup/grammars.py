@@ -141,10 +141,9 @@ def read_stripped_message(attempt: Attempt, header: Token[Any]) -> Reading[None]
 def _read_start_of_name(attempt: Attempt) -> Reading[str]:
     """Read for as long as the text could be an offered name, which for most replies is no time at all."""
     name = ""
-    candidates = [*attempt.offer.names, *(f"functions.{offered}" for offered in attempt.offer.names)]
     while character := (yield from attempt.tape.peek(_CHARACTER)):
         longer = name + character.text
-        if not (candidates := [candidate for candidate in candidates if candidate.startswith(longer)]):
+        if not ("functions.".startswith(longer) or attempt.offer.has_name_that_starts(longer)):
             break
         name, attempt.tape.position = longer, character.end
     return name

@@ -62,7 +62,7 @@ class Codec(ABC):
         self._last: Event | None = None
         self._turns: list[Turn] = []
         self._tainted = False
-        self._ids = Ids(lambda: jsontext.to_bytes(request.body), request.offer, replace_reused=self.replaces_reused_ids)
+        self._ids = Ids(request.gist, request.offer, replace_reused=self.replaces_reused_ids)
 
     def read(self, frame: sse.Frame) -> None:
         if self.failure:

@@ -24,6 +24,11 @@ class Request:
     def streamed(self) -> bool | None:
         return bool(self.body.get("stream")) if self.body else None
 
+    def gist(self) -> bytes:
+        """What sets it apart from other requests. Of a list, such as the conversation, only the ends count."""
+        ends = {key: [len(items), items[:2], items[-1:]] for key, items in self.body.items() if isinstance(items, list)}
+        return jsontext.to_bytes(self.body | ends)
+
     def spent_by(self, output_tokens: Any) -> bool:
         return type(output_tokens) is int and self.max_tokens is not None and output_tokens >= self.max_tokens
 

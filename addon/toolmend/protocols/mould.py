@@ -104,7 +104,7 @@ class Mould:
         self._take, self._log = specimen.passage.take, specimen.passage.log
         self._unsettled: list[str] = []
         self._fit = re.compile(upstream.pattern()).fullmatch
-        self._match: Callable[[bytes], re.Match[bytes] | None] = self._match_in_step if upstream.number else self._fit
+        self._numbered = bool(upstream.number)
         self._number = upstream.number + 1  # That of the first event that is not settled.
         self._shift = client.number - upstream.number
         self._form = b"" if client is upstream else client.form()
@@ -113,7 +113,7 @@ class Mould:
 
     def cast(self, raw: bytes) -> bytes:
         """What the client gets for `raw`, if that is one whole event that fits and can pass. Otherwise nothing."""
-        if not (match := self._match(raw)):
+        if not (match := self._fit(raw)) or (self._numbered and not self._is_in_step(match)):
             return b""
         try:
             text = scanstring(match["text"].decode(), 0)[0]
@@ -141,10 +141,9 @@ class Mould:
 
     def skip(self, raw: bytes) -> bool:
         """Keep count of an event that the codec has read instead. Returns whether it has this shape."""
-        fits = self._match(raw) is not None
+        fits = (match := self._fit(raw)) is not None and (not self._numbered or self._is_in_step(match))
         self._number += fits
         return fits
 
-    def _match_in_step(self, raw: bytes) -> re.Match[bytes] | None:
-        match = self._fit(raw)
-        return match if match and int(match["number"]) == self._number + len(self._unsettled) else None
+    def _is_in_step(self, match: re.Match[bytes]) -> bool:
+        return int(match["number"]) == self._number + len(self._unsettled)

@@ -25,16 +25,6 @@ class Moulder:
         self._specimen: Specimen | None = None
         self._wait = self._until_try = _FIRST_WAIT
 
-    def cast(self, frame: sse.Frame) -> bool:
-        """Write the event without reading it, if it fits the mould. Returns whether it did."""
-        out = self.ready.cast(frame.raw) if self.ready and not self._codec.ended else b""
-        if out:
-            self._codec.outbox.written.append(out)
-        return bool(out)
-
-    def settle(self) -> int:
-        return self._mould.settle() if self._mould else 0
-
     def read(self, frame: sse.Frame) -> None:
         """Read an event that was not cast, after those that were have been settled."""
         codec = self._codec

@@ -17,7 +17,8 @@ class Outbox:
     def __init__(self, ledger: Ledger, prepare: Callable[[Event], None]) -> None:
         self.queue: deque[Event] = deque()
         self.written: list[bytes] = []
-        self._ledger, self._prepare = ledger, prepare
+        self.prepare = prepare
+        self._ledger = ledger
         self._held_bytes = 0
 
     def insert(self, position: int, events: Sequence[Event]) -> None:
@@ -41,7 +42,7 @@ class Outbox:
 
     def write(self, event: Event) -> None:
         if not event.dropped:
-            self._prepare(event)
+            self.prepare(event)
         if event.piece:
             event.piece = None  # The two refer to each other, and would wait for the garbage collector.
         if event.dropped:

@@ -9,18 +9,16 @@ from mitmproxy import command, exceptions, flow, http, types
 
 from ..report.formats import render_for
 from ..report.record import FormatError
-from . import web
 from .repair import Repair
 from .reports import report_of
+from .web import Pages
 
 logger = logging.getLogger(__name__)
 
 
 class Commands:
-    name = "toolmend-commands"
-
-    def __init__(self, repair: Repair) -> None:
-        self._repair = repair
+    def __init__(self, repair: Repair, pages: Pages) -> None:
+        self._repair, self._pages = repair, pages
 
     @command.command("toolmend.export")
     def export(self, flows: Sequence[flow.Flow], path: types.Path) -> None:
@@ -37,6 +35,6 @@ class Commands:
     @command.command("toolmend.open")
     def open(self, chosen: flow.Flow) -> None:
         """Open the flow's side-by-side page in a browser."""
-        if not (isinstance(chosen, http.HTTPFlow) and (link := web.link_to(chosen))):
+        if not (isinstance(chosen, http.HTTPFlow) and (link := self._pages.link_to(chosen))):
             raise exceptions.CommandError("The side-by-side pages need mitmweb. Try toolmend.export.")
         webbrowser.open(link)

@@ -17,19 +17,17 @@ _REFRESH_SECONDS = 0.5
 
 
 class Follower:
-    name = "toolmend-follower"
-
     def __init__(self, repair: Repair) -> None:
         self._repair = repair
         self._following = False
         self._unaudited: deque[http.HTTPFlow] = deque(maxlen=1000)
 
-    def running(self) -> None:
+    def start(self) -> None:
         if ctx.master.addons.get("view") is not None and not self._following:
             self._following = True
             asyncio_utils.create_task(self._follow(), name="toolmend follower", keep_ref=True)
 
-    def response(self, flow: http.HTTPFlow) -> None:
+    def audit_later(self, flow: http.HTTPFlow) -> None:
         labels = saved.labels_of(flow) if self._following and flow.live else None
         if labels and labels[0] is not Verdict.CLEAN:
             self._unaudited.append(flow)

@@ -3,6 +3,7 @@
 from mitmproxy import http
 
 _STREAM_TYPES = ("text/event-stream", "ndjson", "application/jsonl", "application/json-seq", "eventstream")
+_FRAMING_HEADERS = (b"content-length", b"content-encoding", b"transfer-encoding")
 
 
 def is_endless(response: http.Response) -> bool:
@@ -23,10 +24,9 @@ def label(response: http.Response, *, streamed: bool) -> bool:
 def reframe(request: http.Request, response: http.Response) -> None:
     """Frame the reply so that its size may change, and so that a break cannot look like its end."""
     headers = response.headers
-    for name in ("content-length", "content-encoding", "transfer-encoding"):
-        headers.pop(name, None)
+    headers.fields = tuple(field for field in headers.fields if field[0].lower() not in _FRAMING_HEADERS)
     if request.is_http11:
-        headers["transfer-encoding"] = "chunked"
+        headers.fields += ((b"transfer-encoding", b"chunked"),)
         if response.is_http10:
             response.http_version, headers["connection"] = "HTTP/1.1", "close"
 

@@ -6,12 +6,11 @@ replayed by this process, to the same server.
 """
 
 import hashlib
-import hmac
 import os
 import re
 import weakref
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from mitmproxy import ctx, http
@@ -73,16 +72,14 @@ class Keys:
 
 def credential_of(request: http.Request) -> bytes:
     """A digest of what says who is asking."""
-    fields = [*request.headers.fields, *_QUERY_FIELD.findall(request.data.path)]
-    keys = sorted(value for name, value in fields if _CREDENTIAL_NAME.search(name))
-    return hmac.digest(_salt, repr(keys or request.headers.get_all("cookie")).encode(), hashlib.sha256)
+    return _digest(sorted(_credentials(request)) or request.headers.get_all("cookie"))
 
 
 def find_secrets(flow: http.HTTPFlow) -> None:
     """Note the secrets of a request that are distinctive enough to look for anywhere in its flow."""
     masks = _masks.setdefault(flow, {})
-    for name, value in (*flow.request.headers.fields, *_QUERY_FIELD.findall(flow.request.data.path)):
-        if _CREDENTIAL_NAME.search(name) and len(secret := value.rpartition(b" ")[2]) >= _DISTINCTIVE:
+    for value in _credentials(flow.request):
+        if len(secret := value.rpartition(b" ")[2]) >= _DISTINCTIVE:
             masks[secret] = _mask_for(secret, _server(flow.request))
 
 
@@ -121,15 +118,32 @@ def _rewritten_path(path: bytes, replace: Callable[[bytes], bytes]) -> bytes:
     )
 
 
+def _credentials(request: http.Request) -> list[bytes]:
+    fields = (*request.headers.fields, *_QUERY_FIELD.findall(request.data.path))
+    return [value for name, value in fields if _names_credential(name)]
+
+
 def _is_secret(name: bytes, value: bytes) -> bool:
+    return _names_secret(name) or b"api-key." in value or value.startswith(_MASK_PREFIX)
+
+
+@lru_cache(256)  # A client sends the same twenty headers every time.
+def _names_secret(name: bytes) -> bool:
     harmless = name.lower().endswith((b"-authenticate", b"tokens", b"-limit", b"-remaining", b"-reset"))
-    return (bool(_SECRET_NAME.search(name)) and not harmless) or b"api-key." in value or value.startswith(_MASK_PREFIX)
+    return bool(_SECRET_NAME.search(name)) and not harmless
+
+
+@lru_cache(256)
+def _names_credential(name: bytes) -> bool:
+    return bool(_CREDENTIAL_NAME.search(name))
 
 
 def _mask_for(secret: bytes, server: tuple[str, str, int]) -> bytes:
-    if secret.startswith(_MASK_PREFIX):
-        return secret
-    return _MASK_PREFIX + hmac.digest(_salt, repr((secret, server)).encode(), hashlib.sha256).hex()[:12].encode()
+    return secret if secret.startswith(_MASK_PREFIX) else _MASK_PREFIX + _digest((secret, server)).hex()[:12].encode()
+
+
+def _digest(value: object) -> bytes:
+    return hashlib.blake2b(repr(value).encode(), key=_salt, digest_size=16).digest()
 
 
 def _server(request: http.Request) -> tuple[str, str, int]:

@@ -6,14 +6,15 @@ from mitmproxy import contentviews, ctx, http
 
 from ..report import text
 from ..report.record import FormatError
-from . import saved, web
+from . import saved
 from .repair import Repair
 from .reports import report_of
+from .web import Pages
 
 
 class _View(contentviews.Contentview):
-    def __init__(self, repair: Repair) -> None:
-        self._repair = repair
+    def __init__(self, repair: Repair, pages: Pages) -> None:
+        self._repair, self._pages = repair, pages
 
     def prettify(self, data: bytes, metadata: contentviews.Metadata) -> str:
         try:
@@ -40,7 +41,7 @@ class DiffView(_View):
 
     def _show(self, flow: http.HTTPFlow) -> str | None:
         report = report_of(flow, self._repair)
-        return text.render(report, text.EMOJI, web.link_to(flow)) if report else None
+        return text.render(report, text.EMOJI, self._pages.link_to(flow)) if report else None
 
 
 class UpstreamView(_View):
@@ -59,17 +60,12 @@ class ReplyView(_View):
         return text.render_replies(record.upstream_reply, record.client_reply) if record else None
 
 
-class Views:
-    name = "toolmend-views"
+def add_all(repair: Repair, pages: Pages) -> None:
+    for view in (DiffView, UpstreamView, ReplyView):
+        if view.name not in contentviews.registry:
+            contentviews.add(view(repair, pages))
 
-    def __init__(self, repair: Repair) -> None:
-        self._repair = repair
 
-    def load(self, loader: object) -> None:
-        for view in (DiffView, UpstreamView, ReplyView):
-            if view.name not in contentviews.registry:
-                contentviews.add(view(self._repair))
-
-    def running(self) -> None:
-        if "web_columns" in ctx.options and "comment" not in ctx.options.web_columns:
-            ctx.options.web_columns = [*ctx.options.web_columns, "comment"]
+def show_comment_column() -> None:
+    if "web_columns" in ctx.options and "comment" not in ctx.options.web_columns:
+        ctx.options.web_columns = [*ctx.options.web_columns, "comment"]

@@ -18,25 +18,21 @@ _ID_LENGTH = 8
 logger = logging.getLogger(__name__)
 
 
-def link_to(flow: http.HTTPFlow) -> str:
-    """The address of a flow's page, if the pages are being served."""
-    addon = ctx.master.addons.get(Web.name)
-    return f"{_address()}/{flow.id[:_ID_LENGTH]}" if addon and addon.serving else ""
-
-
 def _address() -> str:
     host = ctx.options.web_host
     return f"http://{f'[{host}]' if ':' in host else host}:{ctx.options.web_port}{PATH}"
 
 
-class Web:
-    name = "toolmend-web"
-
+class Pages:
     def __init__(self, repair: Repair) -> None:
         self.serving = False
         self._repair = repair
 
-    def running(self) -> None:
+    def link_to(self, flow: http.HTTPFlow) -> str:
+        """The address of a flow's page, if the pages are being served."""
+        return f"{_address()}/{flow.id[:_ID_LENGTH]}" if self.serving else ""
+
+    def start(self) -> None:
         if self.serving or "web_port" not in ctx.options:
             return
         try:

@@ -2,7 +2,6 @@
 
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...offer import History, Offer, Tool
-from ...schema import Schema
 from ..model import Request, permitted_names, text_in
 
 
@@ -26,4 +25,4 @@ def _read_tool(entry: Json) -> Tool:
     if entry.get("type") == "custom":
         return Tool(as_text(as_object(entry.get("custom") or entry).get("name")), freeform=True)
     function = as_object(entry.get("function") or entry)
-    return Tool(as_text(function.get("name")), Schema.of(function.get("parameters")))
+    return Tool(as_text(function.get("name")), function.get("parameters"))

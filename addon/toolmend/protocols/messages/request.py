@@ -2,14 +2,13 @@
 
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...offer import History, Offer, Tool
-from ...schema import Schema
 from ..model import Request, permitted_names, text_in
 
 
 def read_request(body: Json) -> Request:
     tools = (tool for tool in as_objects(body.get("tools")) if as_text(tool.get("name")))
     offer = Offer(
-        tools=[Tool(tool["name"], Schema.of(tool.get("input_schema"))) for tool in tools],
+        tools=[Tool(tool["name"], tool.get("input_schema")) for tool in tools],
         permitted=permitted_names(body.get("tool_choice")),
         json_format=bool(body.get("output_format") or as_object(body.get("output_config")).get("format")),
         read_history=lambda: _read_history(as_objects(body.get("messages"))),

@@ -4,20 +4,20 @@ from collections.abc import Iterator
 
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...offer import History, Offer, Tool
-from ...schema import Schema
 from ..model import Request, permitted_names, text_in
 
 
 def read_request(body: Json) -> Request:
     given = body.get("input")
-    items = [{"role": "user", "content": given}] if isinstance(given, str) else as_objects(given)
+    items = given if isinstance(given, list) else [{"role": "user", "content": given}] if given else []
     # A tool search lists the tools that it loaded in an item of the input.
-    declared = [entry for holder in (body, *items) if "tools" in holder for entry in as_objects(holder["tools"])]
+    holders = [holder for holder in (body, *items) if type(holder) is dict and "tools" in holder]
+    declared = [entry for holder in holders for entry in as_objects(holder["tools"])]
     offer = Offer(
         tools=list(_read_tools(declared)),
         permitted=permitted_names(body.get("tool_choice")),
         json_format=as_text(as_object(as_object(body.get("text")).get("format")).get("type")).startswith("json"),
-        read_history=lambda: _read_history(items),
+        read_history=lambda: _read_history(as_objects(items)),
     )
     return Request(body, offer, as_count(body.get("max_output_tokens")))
 
@@ -35,4 +35,4 @@ def _read_tools(entries: list[Json], namespace: str = "") -> Iterator[Tool]:
         if kind == "namespace" and not namespace:
             yield from _read_tools(as_objects(entry.get("tools")), name)
         elif name and kind in ("function", "custom"):
-            yield Tool(name, Schema.of(entry.get("parameters")), namespace, freeform=kind == "custom")
+            yield Tool(name, entry.get("parameters"), namespace, freeform=kind == "custom")
