@@ -1,7 +1,6 @@
 """Measures the addon beside bare streaming mitmproxy, interleaved, by the proxy's CPU time. Prints medians."""
 
 import argparse
-import contextlib
 import itertools
 import json
 import statistics
@@ -10,10 +9,12 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from scripts.tools import processes, workloads
-from scripts.tools.workloads import KINDS, UNALIKE
+from scripts.tools.measuring import Track, paced, report
+from scripts.tools.workloads import KINDS, PADDED, UNALIKE
 from tests import rig
 from tests.markup.families import GRAMMARS
 from toolmend import Normalizer, jsontext
@@ -22,111 +23,59 @@ from toolmend.report import text
 from toolmend.report.record import examine
 from toolmend.report.report import build
 from toolmend.samples.sample import request_for
-from toolmend.samples.upstream import Upstream
 
 EVENTS = 2000
 SIZES = (("100 KB", 10**5), ("1 MB", 10**6))
 
 
-def paced(events, gap):
-    for event in events:
-        yield event
-        if gap:
-            time.sleep(gap)
-
-
-def row(label, unit, values, digits=0):
-    """Prints each proxy's figure, and its ratio to the first."""
-    floor, *others = values.values()
-    cells = [f"{name} {value:,.{digits}f}" for name, value in values.items()]
-    print(
-        f"  {label:<38} {unit:<9} {', '.join(cells):<50} {' '.join(f'x{value / floor:.2f}' for value in others)}",
-        flush=True,
-    )
-
-
-def cpu_of(work):
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
 class Bench:
+    """Each public method is a section."""
+
     def __init__(self, folder, options):
-        self.folder, self.options, self.upstream = folder, options, Upstream(lambda request: [])
-
-    @contextlib.contextmanager
-    def proxies(self, program="mitmdump", *, gateway=False):
-        with contextlib.ExitStack() as stack:
-            starts = {
-                name: processes.mitmproxy(self.folder, self.upstream.url, script, program)
-                for name, script in (("floor", processes.FLOOR), ("toolmend", "addon"))
-            }
-            if gateway and self.options.litellm:
-                starts["LiteLLM"] = processes.litellm(self.folder, self.upstream.url)
-            yield {name: stack.enter_context(start) for name, start in starts.items()}
-
-    def medians(self, proxies, measure, rounds=1):
-        """One unmeasured round warms each proxy up."""
-        samples = [
-            {name: measure(proxy) for name, proxy in proxies.items()} for _ in range(1 + rounds * self.options.rounds)
-        ]
-        return {name: statistics.median(sample[name] for sample in samples[1:]) for name in proxies}
-
-    def cost(self, proxy, protocol, events, gap=0, request=None):
-        self.upstream.answer = lambda request: paced(events, gap)
-        before = proxy.cpu()
-        received = b"".join(proxy.ask(protocol, request or request_for(protocol)))
-        assert received.startswith(b"HTTP/1.1 200") and b"upstream_error" not in received, received[-400:]
-        time.sleep(0.01)  # What a proxy does after the last byte counts too.
-        return proxy.cpu() - before
-
-    def per_event(self, proxies, protocol, kind, gap):
-        events = workloads.events(protocol, kind, EVENTS)
-        pair = dict(itertools.islice(proxies.items(), 2))
-        if gap:  # The machine's speed drifts within seconds, so the two get their streams at the same time.
-            with ThreadPoolExecutor(2) as pool:
-                rounds = range(1 + self.options.rounds)
-                costs = [list(pool.map(lambda p: self.cost(p, protocol, events, gap), pair.values())) for _ in rounds]
-            medians = dict(zip(pair, map(statistics.median, zip(*costs[1:], strict=True)), strict=True))
-        else:
-            medians = self.medians(pair, lambda proxy: self.cost(proxy, protocol, events), 6)
-        if (protocol, kind) == ("chat", "text") and "LiteLLM" in proxies:
-            medians |= self.medians({"LiteLLM": proxies["LiteLLM"]}, lambda p: self.cost(p, protocol, events, gap))
-        label = f"{protocol}, {kind}, {'1 ms apart' if gap else 'burst'}"
-        row(label, "µs/event", {name: cost / len(events) * 1e6 for name, cost in medians.items()})
+        self.folder, self.protocols, self.litellm = folder, options.protocols, options.litellm
+        self.track = Track(folder, options.rounds)
+        self.upstream = self.track.upstream
 
     def live(self):
-        with self.proxies(gateway=True) as proxies:
-            for protocol, kind, gap in itertools.product(self.options.protocols, KINDS, (0.001, 0)):
-                self.per_event(proxies, protocol, kind, gap)
-            for gap in (0.001, 0):
-                self.per_event(proxies, "chat", UNALIKE, gap)
+        with self.track.proxies(script=processes.FLOOR) as proxies:  # How much of a ratio is noise.
+            self._per_event(proxies, "chat", "text")
+        with self.track.proxies() as proxies:
+            for protocol, kind in itertools.product(self.protocols, (*KINDS, PADDED, UNALIKE)):
+                self._per_event(proxies, protocol, kind)
+        if self.litellm:
+            with self.track.proxies(litellm=True) as proxies:
+                self._per_event({name: proxies[name] for name in ("toolmend", "LiteLLM")}, "chat", "text")
 
     def mitmweb(self):
-        with self.proxies("mitmweb") as proxies:
-            for kind, gap in itertools.product(KINDS[::2], (0.001, 0)):
-                self.per_event(proxies, "chat", kind, gap)
+        with self.track.proxies("mitmweb") as proxies:
+            for kind in KINDS[::2]:
+                self._per_event(proxies, "chat", kind)
+
+    def _per_event(self, proxies, protocol, kind):
+        events = workloads.events(protocol, kind, EVENTS)
+        scale = 1e6 / len(events)
+        report(f"{protocol}, {kind}, 1 ms apart", "µs/event", self.track.in_step(proxies, protocol, events), scale)
+        bursts = self.track.in_turn(proxies, lambda proxy: self.track.burst(proxy, protocol, events), 6)
+        report(f"{protocol}, {kind}, burst", "µs/event", bursts, scale)
 
     def requests(self):
-        with self.proxies(gateway=True) as everything:
-            for protocol in self.options.protocols:
-                proxies = everything if protocol == "chat" else dict(itertools.islice(everything.items(), 2))
-                events = workloads.events(protocol, "text", 10)
-                for label, request in (("small", request_for(protocol)), ("500 KB", workloads.large_request(protocol))):
-                    body = json.dumps(request).encode()
-                    medians = self.medians(
-                        proxies, lambda p, e=events, b=body, n=protocol: self.cost(p, n, e, 0, b) * 1e3, 8
-                    )
-                    row(f"{protocol}, {label} request, 10 events", "CPU ms", medians, 1)
-                row(
-                    f"{protocol}, first token",
-                    "ms",
-                    self.medians(proxies, lambda p, n=protocol: self.first_token(p, n), 12),
-                    2,
-                )
+        with self.track.proxies() as proxies:
+            for protocol in self.protocols:
+                self._per_request(proxies, protocol)
+        if self.litellm:
+            with self.track.proxies(litellm=True) as proxies:
+                self._per_request({name: proxies[name] for name in ("toolmend", "LiteLLM")}, "chat")
 
-    def first_token(self, proxy, protocol):
+    def _per_request(self, proxies, protocol):
+        small, large = request_for(protocol), workloads.large_request(protocol)
+        for label, request, kind in (("small", small, "text"), ("500 KB", large, "text"), ("500 KB", large, KINDS[1])):
+            events, body = workloads.events(protocol, kind, 10), json.dumps(request).encode()
+            measure = partial(self.track.burst, protocol=protocol, events=events, request=body)
+            report(f"{protocol}, {label} request, {kind}", "CPU ms", self.track.in_turn(proxies, measure, 30), 1e3, 1)
+        waits = self.track.in_turn(proxies, partial(self._first_token, protocol=protocol), 12)
+        report(f"{protocol}, first token", "ms", waits, 1e3, 2)
+
+    def _first_token(self, proxy, protocol):
         events = workloads.events(protocol, "text", 2, 40)
         first = next(position for position, event in enumerate(events) if b"Text wrapping" in event) + 1
         self.upstream.answer = lambda request: paced([b"".join(events[:first]), b"".join(events[first:])], 0.02)
@@ -134,23 +83,18 @@ class Bench:
         arrivals = [
             time.perf_counter() for read in proxy.ask(protocol, request_for(protocol)) if b"Text wrapping" in read
         ]
-        return (arrivals[0] - start) * 1e3
+        return arrivals[0] - start
 
     def scale(self):
-        with self.proxies() as proxies:
-            for protocol, kind in itertools.product(self.options.protocols, KINDS[1:]):
+        with self.track.proxies() as proxies:
+            for protocol, kind in itertools.product(self.protocols, KINDS[1:]):
                 sizes = {label: workloads.events(protocol, kind, size // 16, 16) for label, size in SIZES}
-                medians = self.medians(
-                    sizes, lambda events, n=protocol: self.cost(proxies["toolmend"], n, events) * 1e3
-                )
-                row(f"{protocol}, {kind}", "CPU ms", medians)
-                row(
-                    "  longest stall of another stream",
-                    "ms",
-                    {name: self.stall(proxy, protocol, sizes["1 MB"]) for name, proxy in proxies.items()},
-                )
+                costs = self.track.in_turn(sizes, partial(self.track.burst, proxies["toolmend"], protocol))
+                report(f"{protocol}, {kind}", "CPU ms", costs, 1e3)
+                stalls = {name: self._stall(proxy, protocol, sizes["1 MB"]) for name, proxy in proxies.items()}
+                report("  longest stall of another stream", "ms", [stalls], 1e3)
 
-    def stall(self, proxy, protocol, events):
+    def _stall(self, proxy, protocol, events):
         """The longest silence in a stream of text while a 1 MB call passes, 16 events a millisecond."""
         batches = [b"".join(events[at : at + 16]) for at in range(0, len(events), 16)]
         over, (opening, tick, *_) = threading.Event(), workloads.events("chat", "text", 2)
@@ -168,32 +112,32 @@ class Bench:
                 pass
             time.sleep(0.1)
             over.set()
-            return max(later - earlier for earlier, later in itertools.pairwise(watched.result())) * 1e3
+            return max(later - earlier for earlier, later in itertools.pairwise(watched.result()))
 
     def memory(self):
         events, peaks = workloads.events("chat", "text", 500), {}
-        with self.proxies() as proxies, ThreadPoolExecutor(200) as pool:
+        with self.track.proxies() as proxies, ThreadPoolExecutor(200) as pool:
             for name, proxy in proxies.items():
                 gate = threading.Barrier(200, lambda n=name, p=proxy: (time.sleep(2), peaks.update({n: p.rss()})))
                 self.upstream.answer = lambda request, g=gate: held_open(events, g)
                 list(pool.map(lambda _, p=proxy: sum(map(len, p.ask("chat", request_for("chat")))), range(200)))
-        row("200 streams, 500 events into each", "RSS MB", peaks)
+        report("200 streams, 500 events into each", "RSS MB", [peaks])
 
     def library(self):
-        for protocol, kind in itertools.product(self.options.protocols, (*KINDS, UNALIKE)):
+        for protocol, kind in itertools.product(self.protocols, (*KINDS, PADDED, UNALIKE)):
             events = workloads.events(protocol, kind, 50_000)
-            seconds = self.medians({"": events}, lambda events, n=protocol: cpu_of(lambda: normalize(n, events)))[""]
-            print(f"  {f'{protocol}, {kind}':<38} {len(events) / seconds:>9,.0f} events/s")
+            costs = self.track.in_turn({"": events}, partial(library_cost, protocol=protocol))
+            report(f"{protocol}, {kind}", "events/s", [{"": len(events) / cost[""]} for cost in costs])
         for grammar, family in GRAMMARS.items():
             sizes = {label: workloads.events("chat", KINDS[3], size // 16, 16, family) for label, size in SIZES}
-            row(grammar, "CPU ms", self.medians(sizes, library_cost))
+            report(grammar, "CPU ms", self.track.in_turn(sizes, library_cost), 1e3)
         for marker in ("<", "<tool_cal", "<tool_call>", "<function=bash><parameter=command>"):
             sizes = {label: workloads.events("chat", "text", size // 16, 16, source=marker) for label, size in SIZES}
-            row(f"only {marker}", "CPU ms", self.medians(sizes, library_cost))
+            report(f"only {marker}", "CPU ms", self.track.in_turn(sizes, library_cost), 1e3)
 
     def reports(self):
         request = Path(self.folder, "request.json")
-        for protocol, kind, count in itertools.product(self.options.protocols, KINDS[::2], (10, 50_000)):
+        for protocol, kind, count in itertools.product(self.protocols, KINDS[::2], (10, 50_000)):
             capture, flows = Path(self.folder, "capture"), Path(self.folder, "saved.flows")
             capture.write_bytes(b"".join(workloads.events(protocol, kind, count)))
             request.write_bytes(jsontext.to_bytes(request_for(protocol)))
@@ -208,7 +152,8 @@ class Bench:
                 "-r": lambda words=replay: run([*words, "addon"]),
                 "bare -r": lambda words=replay: run([*words, processes.FLOOR]),
             }
-            seconds = ", ".join(f"{name} {value:.2f}" for name, value in self.medians(works, elapsed).items())
+            rounds = self.track.in_turn(works, elapsed)
+            seconds = ", ".join(f"{name} {statistics.median(each[name] for each in rounds):.2f}" for name in works)
             print(f"  {f'{protocol}, {kind}, {count:,} events':<44} seconds: {seconds}", flush=True)
 
 
@@ -218,16 +163,14 @@ def held_open(events, gate):
     yield from events[-3:]
 
 
-def normalize(protocol, events):
+def library_cost(events, protocol="chat"):
+    start = time.process_time()
     normalizer = Normalizer(request_for(protocol), protocol=protocol)
     for event in events:
         normalizer.feed(event)
     normalizer.close()
     assert normalizer.error is None
-
-
-def library_cost(events):
-    return cpu_of(lambda: normalize("chat", events)) * 1e3
+    return time.process_time() - start
 
 
 def run(command):

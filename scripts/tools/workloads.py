@@ -10,7 +10,7 @@ from toolmend.samples.events import Part, reply
 from toolmend.samples.sample import request_for, to_stream
 
 KINDS = ("text", "clean call", "repaired call", "leaked call")
-UNALIKE = "text, events unalike"
+PADDED, UNALIKE = "padded text", "text, events unalike"
 CODE, PROSE = inspect.getsource(argparse), " ".join(inspect.getsource(textwrap).split())
 
 
@@ -22,7 +22,7 @@ def events(protocol, kind, count, step=4, family=None, source=PROSE):
     """About `count` events of `step` characters each, as bytes."""
     size = count * step
     arguments = {"path": "a.py", "content": filler(CODE, size)}
-    if kind in ("text", UNALIKE):
+    if kind in ("text", PADDED, UNALIKE):
         text = filler(source, size)
     elif kind == "leaked call":
         text = FAMILIES[family or next(iter(GRAMMARS.values()))]([("write_file", arguments)])
@@ -32,10 +32,11 @@ def events(protocol, kind, count, step=4, family=None, source=PROSE):
     stream = reply(protocol, [Part(pieces, "write_file" if kind in KINDS[1:3] else "")])
     if kind == "repaired call":
         spoil_every_event(protocol, stream)
-    if kind == UNALIKE:  # As OpenAI pads its events, so that no mould fits.
-        stream = [
-            event | {"obfuscation": str(n)} if isinstance(event, dict) else event for n, event in enumerate(stream)
-        ]
+    for number, event in enumerate(stream):
+        if isinstance(event, dict) and kind == PADDED:  # As OpenAI hides the length of a token.
+            event["obfuscation"] = "x" * (number % 13)
+        elif isinstance(event, dict) and kind == UNALIKE:  # No mould fits a field that toolmend does not know.
+            event["elapsed_ms"] = number
     encoded = [to_stream([event]) for event in stream]
     # Here the fault on every event is the missing `event:` line.
     return (

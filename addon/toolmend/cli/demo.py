@@ -18,7 +18,7 @@ from ..report import text
 from ..report.report import build
 from ..samples.field_reports import FIELD_REPORTS
 from ..samples.sample import PATHS, Sample, to_stream
-from ..samples.upstream import Upstream
+from ..samples.upstream import StandIn
 from .terminal import style, write
 
 _START_SECONDS = 60
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     by_model = {sample.request["model"]: sample for sample in FIELD_REPORTS}
-    upstream = Upstream(lambda request: (to_stream([event]) for event in by_model[request["model"]].events))
+    upstream = StandIn(lambda request: (to_stream([event]) for event in by_model[request["model"]].events))
     port = free_port()
     words = [*launch.arguments({port: launch.Upstream.parse(upstream.url)}), *args.mitmproxy_options]
     if args.web:

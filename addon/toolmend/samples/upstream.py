@@ -9,7 +9,7 @@ from itertools import chain
 from ..jsontext import Json
 
 
-class Upstream(ThreadingHTTPServer):
+class StandIn(ThreadingHTTPServer):
     """Answers each POST with the stream that `answer` gives for its request, one chunk for each piece."""
 
     daemon_threads = True
@@ -25,7 +25,7 @@ class Upstream(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    server: Upstream
+    server: StandIn
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
