@@ -38,6 +38,7 @@ _strict = json.JSONDecoder(parse_float=_finite, parse_constant=_refuse)
 LENIENT = json.JSONDecoder(strict=False)  # It takes raw control characters, `NaN` and `Infinity`.
 _as_javascript = json.JSONDecoder(parse_int=float)
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+_is_object = dict.__instancecheck__  # `isinstance` for `filter`, which runs over whole conversations.
 
 
 def loads(text: str, decoder: json.JSONDecoder = _strict) -> Any:
@@ -175,7 +176,7 @@ def as_object(value: Any) -> Json:
 
 
 def as_objects(value: Any) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+    return [*filter(_is_object, value)] if isinstance(value, list) else []
 
 
 def as_text(value: Any) -> str:

@@ -17,7 +17,7 @@ def read_request(body: Json) -> Request:
 
 def _read_history(messages: list[Json]) -> History:
     inputs = [(role, text_in(m.get("content"))) for m in messages if (role := m.get("role")) in ("user", "tool")]
-    ids = (as_text(call.get("id")) for message in messages for call in as_objects(message.get("tool_calls")))
+    ids = (as_text(call.get("id")) for m in messages if "tool_calls" in m for call in as_objects(m["tool_calls"]))
     return History([text for _, text in inputs], [text for role, text in inputs if role == "tool"], frozenset(ids))
 
 

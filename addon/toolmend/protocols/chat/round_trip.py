@@ -10,6 +10,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ... import jsontext
 from ...jsontext import Json, as_object, as_objects, as_text
@@ -26,8 +27,7 @@ _OVERHEAD = 600  # Bytes that an entry takes besides its text.
 _TWINS = 16  # Turns kept under one id. Some servers call every first call `call_0`.
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(NamedTuple):
     upstream: Hashable
     credential: bytes
 
@@ -47,6 +47,9 @@ class _Memo:
     message_fields: Json
     call_fields: Json
     size: int
+
+    def adds_to(self, message: Json, call: Json) -> bool:
+        return None in map(message.get, self.message_fields) or None in map(call.get, self.call_fields)
 
 
 @dataclass
@@ -97,10 +100,12 @@ class Memory:
                 continue
             if self._has_made_reasoning:
                 edits += [Edit(Rule.REASONING_WITHDRAWN, key, position) for key in self._withdraw(scope, message)]
-            for holder, key, value in self._dropped(scope, messages, position) if allowed else ():
-                if holder.get(key) is None and (scope.upstream, request.model, key) not in self._refused:
-                    holder[key] = value
-                    edits.append(Edit(Rule.REASONING_DROPPED, key, position))
+            for call in as_objects(message.get("tool_calls")) if allowed else ():
+                entry = self._use((scope, as_text(call.get("id"))))
+                for holder, key, value in _dropped(entry.memos, call, messages, position) if entry else ():
+                    if holder.get(key) is None and (scope.upstream, request.model, key) not in self._refused:
+                        holder[key] = value
+                        edits.append(Edit(Rule.REASONING_DROPPED, key, position))
         return edits
 
     def learn_refusal(self, scope: Scope, model: str, edits: list[Edit], complaint: str) -> list[str]:
@@ -115,18 +120,6 @@ class Memory:
             if (text := as_text(message.get(key))) and self._use((scope, _digest(text.strip()))):
                 del message[key]
                 yield key
-
-    def _dropped(self, scope: Scope, messages: list[Json], position: int) -> Iterator[tuple[Json, str, object]]:
-        """Each remembered field of a message's calls, with the object that it belongs in."""
-        for call in as_objects(messages[position].get("tool_calls")):
-            entry = self._use((scope, as_text(call.get("id"))))
-            if not entry or not any(memo.message_fields or memo.call_fields for memo in entry.memos):
-                continue
-            body = as_object(call.get("function") or call.get("custom"))
-            digest = _call_digest(as_text(body.get("name")), argument_text(body.get("arguments", body.get("input"))))
-            if memo := _choose([memo for memo in entry.memos if memo.call == digest], messages, position):
-                yield from ((messages[position], key, value) for key, value in memo.message_fields.items())
-                yield from ((call, key, value) for key, value in memo.call_fields.items())
 
     def _use(self, key: tuple[Scope, str | bytes]) -> _Entry | None:
         if entry := self._entries.get(key):
@@ -162,6 +155,17 @@ def _message_fields(choice: Choice) -> Json:
     return fields
 
 
+def _dropped(memos: list[_Memo], call: Json, messages: list[Json], position: int) -> Iterator[tuple[Json, str, object]]:
+    """Each remembered field of a call, with the object that it belongs in. Nothing, if none can be missing."""
+    if not any(memo.adds_to(messages[position], call) for memo in memos):
+        return
+    body = as_object(call.get("function") or call.get("custom"))
+    digest = _call_digest(as_text(body.get("name")), argument_text(body.get("arguments", body.get("input"))))
+    if memo := _choose([memo for memo in memos if memo.call == digest], messages, position):
+        yield from ((messages[position], key, value) for key, value in memo.message_fields.items())
+        yield from ((call, key, value) for key, value in memo.call_fields.items())
+
+
 def _choose(memos: list[_Memo], messages: list[Json], position: int) -> _Memo | None:
     """The only memo, or else the latest that answered the same prompt, or stood at the same depth."""
     if len(memos) <= 1:
@@ -173,7 +177,7 @@ def _choose(memos: list[_Memo], messages: list[Json], position: int) -> _Memo | 
 
 def _context(messages: list[Json], position: int) -> tuple[bytes, int]:
     prompt = text_in(messages[position - 1].get("content")) if position else ""
-    return _digest(prompt), sum(message.get("role") == "assistant" for message in messages[:position])
+    return _digest(prompt), [message.get("role") for message in messages[:position]].count("assistant")
 
 
 def _call_digest(name: str, arguments: str) -> bytes:
