@@ -9,8 +9,8 @@ import pytest
 from tests.reading import arguments_of, normalize
 from toolmend import jsontext
 from toolmend.protocols import PROTOCOLS
+from toolmend.report.examine import examine
 from toolmend.report.formats import FORMATS
-from toolmend.report.record import examine
 from toolmend.report.report import build
 from toolmend.report.verdict import Verdict
 

@@ -1,15 +1,20 @@
 """Each limit, at its real size, in a process with a cap on memory and CPU time."""
 
+import contextlib
+import io
 import itertools
 import resource
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
-from toolmend import Normalizer, limits
+from tests.protocols.test_round_trip import LS, remember, restored
+from toolmend import Normalizer, cli, limits
 from toolmend.limits import MIB
 from toolmend.protocols import PROTOCOLS
+from toolmend.protocols.chat.round_trip import Memory
 from toolmend.protocols.messages.document import start_event
 from toolmend.proxy.decoding import Decoder
 from toolmend.proxy.exchange import Exchange
@@ -118,9 +123,27 @@ def capture():
     assert any("capture limit" in caveat for caveat in build(record).caveats)
 
 
+def checked_file():
+    with tempfile.NamedTemporaryFile() as sparse:
+        sparse.truncate(100 * limits.FILE_BYTES)
+        for name in (sparse.name, "/dev/zero"):
+            with contextlib.redirect_stderr(io.StringIO()) as complaint:
+                assert cli.main(["check", name]) == 2
+            assert "the limit on a file is 1024 MiB" in complaint.getvalue()
+
+
+def remembered_reasoning():
+    memory = Memory()
+    for number in range(100):
+        remember(memory, {"reasoning_content": "x" * MIB}, f"call_{number}")
+    kept = [number for number in range(100) if restored(memory, header(LS, id=f"call_{number}"))]
+    assert kept == list(range(69, 100)) and memory.size <= limits.MEMORY_BYTES
+
+
 CHECKS = [
     *(one_event, one_event_of_many_lines, plain_reply, held_events, whole_reply, calls_in_a_reply),
     *(objects_under_one_header, choices, blocks, json_nesting, schema_nesting, decompression, capture),
+    *(checked_file, remembered_reasoning),
 ]
 
 

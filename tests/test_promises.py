@@ -10,7 +10,7 @@ from tests.markup.families import FAMILIES
 from tests.reading import normalize, read
 from toolmend import Normalizer, jsontext, sse
 from toolmend.protocols import PROTOCOLS
-from toolmend.report.record import examine
+from toolmend.report.examine import examine
 from toolmend.report.report import build
 from toolmend.report.verdict import Verdict
 from toolmend.samples.events import Part, reply

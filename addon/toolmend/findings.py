@@ -30,10 +30,8 @@ class Numbers:
 class Finding:
     rule: Rule
     detail: str
-    events: Numbers = field(default_factory=Numbers)  # None, if it is about the request or the connection.
-    origins: Numbers = field(
-        default_factory=Numbers
-    )  # For each event that the client got, the upstream event that caused it.
+    events: Numbers = field(default_factory=Numbers)  # Empty if it is about the request or the connection.
+    origins: Numbers = field(default_factory=Numbers)  # For each event that was sent, the one that caused it.
 
     @property
     def before(self) -> list[int]:

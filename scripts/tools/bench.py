@@ -20,7 +20,7 @@ from tests.markup.families import GRAMMARS
 from toolmend import Normalizer, jsontext
 from toolmend.protocols import PROTOCOLS
 from toolmend.report import text
-from toolmend.report.record import examine
+from toolmend.report.examine import examine
 from toolmend.report.report import build
 from toolmend.samples.sample import request_for
 

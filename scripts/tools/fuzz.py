@@ -22,8 +22,9 @@ from toolmend.core.arguments import ArgumentReader, State
 from toolmend.core.progress import Progress
 from toolmend.protocols import PROTOCOLS
 from toolmend.report.capture import decode, read_capture
+from toolmend.report.examine import examine
 from toolmend.report.formats import FORMATS
-from toolmend.report.record import FormatError, examine
+from toolmend.report.record import FormatError
 from toolmend.report.report import build
 from toolmend.samples.events import Part, reply
 from toolmend.samples.examples import EXAMPLES

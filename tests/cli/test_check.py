@@ -5,7 +5,6 @@ import pytest
 
 from tests import rig
 from tests.reading import read
-from toolmend import limits
 from toolmend.cli import main
 from toolmend.protocols import PROTOCOLS
 from toolmend.samples.events import Part, reply
@@ -113,12 +112,6 @@ def test_an_http_error_is_reported(check):
 def test_what_cannot_be_read_says_why(check, data, cause):
     status, out, error = check(data)
     assert (status, out) == (2, "") and cause in error
-
-
-def test_a_file_past_the_limit_is_refused(check, monkeypatch):
-    monkeypatch.setattr(limits, "FILE_BYTES", 2 * limits.MIB)
-    status, _, error = check(b" " * 5 * limits.MIB)
-    assert status == 2 and "the limit on a file is 2 MiB" in error
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

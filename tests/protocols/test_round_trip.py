@@ -48,15 +48,6 @@ def test_an_entry_is_forgotten_once_it_has_gone_unused_for_too_long():
     assert memory.size == 0
 
 
-def test_the_oldest_entries_make_room(monkeypatch):
-    monkeypatch.setattr(round_trip, "MEMORY_BYTES", 50_000)
-    memory = Memory()
-    for number in range(20):
-        remember(memory, {"reasoning_content": "x" * 10_000}, f"call_{number}")
-    assert memory.size <= 50_000
-    assert [bool(restored(memory, header(LS, id=name))) for name in ("call_0", "call_19")] == [False, True]
-
-
 def test_a_complaint_that_asks_for_the_field_is_no_refusal():
     edits = [round_trip.Edit(round_trip.Rule.REASONING_DROPPED, "reasoning_content", 0)]
     assert Memory().learn_refusal(SCOPE, "m", edits, "reasoning_content is missing in message 3") == []

@@ -117,7 +117,7 @@ def test_the_view_follows_a_running_stream_and_outlasts_its_death(page, api, mit
         wire.start()
         for step, events in zip(
             steps,
-            ([chunk({"content": "First words."}), calls(header('{"command":'))], [calls(fragment('"held'))]),
+            ([chunk({"content": f"Your key is {rig.KEY}."}), calls(header('{"command":'))], [calls(fragment('"held'))]),
             strict=True,
         ):
             wire.chunks(to_stream(events))
@@ -128,6 +128,7 @@ def test_the_view_follows_a_running_stream_and_outlasts_its_death(page, api, mit
     with mitmweb.next_flow(), mitmweb.post():
         view = open_response(page, mitmweb, api.get("/flows").json()[-1]["id"])
         expect(view).to_contain_text("The reply is still arriving.")
+        expect(view).to_contain_text("Your key is toolmend-masked-")
         assert rig.KEY.encode() not in api.get("/flows/dump").content
         steps[0].set()
         expect(view).to_contain_text('{"command":"held')

@@ -9,7 +9,7 @@ from mitmproxy.io import FlowWriter
 
 from tests import rig
 from tests.reading import read
-from toolmend.proxy import saved
+from toolmend.proxy import files
 from toolmend.report.record import FormatError
 from toolmend.report.report import build
 from toolmend.samples.field_reports import REPEATED_HEADER
@@ -40,7 +40,7 @@ def write(path, flows):
 
 
 def test_a_saved_flow_holds_both_sides(recorded):
-    (record,) = saved.read_file(recorded.flow_file.read_bytes())
+    (record,) = files.read_records(recorded.flow_file.read_bytes())
     assert (record.upstream, record.client) == (REPEATED_HEADER.body, recorded.repaired)
     assert build(record).first_token > 0
 
@@ -93,7 +93,7 @@ def test_a_later_format_is_refused_by_name(recorded, tmp_path):
     (flow,) = recorded.flows()
     flow.metadata["toolmend"]["version"] = 99
     with pytest.raises(FormatError, match="format 99"):
-        list(saved.read_file(write(tmp_path / "later", [flow]).read_bytes()))
+        list(files.read_records(write(tmp_path / "later", [flow]).read_bytes()))
 
 
 def test_no_key_reaches_a_saved_flow_a_har_file_or_the_log(upstream, tmp_path):
@@ -117,7 +117,7 @@ def test_no_key_reaches_a_saved_flow_a_har_file_or_the_log(upstream, tmp_path):
 
 
 def test_flows_saved_in_format_1_open_whole():
-    first, *others = saved.read_file((rig.ROOT / "tests/formats/1.flows").read_bytes())
+    first, *others = files.read_records((rig.ROOT / "tests/formats/1.flows").read_bytes())
     assert first.upstream == REPEATED_HEADER.body and read("chat", first.client).runnable == LS
     assert {str(finding.rule): finding.before for finding in first.findings}["header-repeated"] == [1, 2]
     assert [build(record).headline for record in others] == [

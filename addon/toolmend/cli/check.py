@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import re
 import sys
 from functools import partial
@@ -11,8 +12,9 @@ from pathlib import Path
 from .. import jsontext, limits
 from ..protocols import body
 from ..report.capture import Capture, decode, read_capture
+from ..report.examine import examine
 from ..report.formats import FORMATS
-from ..report.record import FormatError, Record, examine
+from ..report.record import FormatError, Record
 from ..report.report import build
 from ..report.verdict import Verdict
 from ..report.wording import printable
@@ -62,9 +64,9 @@ def _read(name: str, request_name: str | None) -> list[Record]:
         capture = read_capture(text)
         request = _read_request(request_name, capture) if request_name else b""
         return [examine(capture.protocol, capture.body, request, capture.status, url="" if name == "-" else name)]
-    from ..proxy import saved  # Importing mitmproxy takes longer than all the rest.
+    from ..proxy.files import read_records  # Importing mitmproxy takes longer than all the rest.
 
-    if records := list(saved.read_file(text.lstrip().encode(errors="surrogateescape") or data)):
+    if records := list(read_records(text.lstrip().encode(errors="surrogateescape") or data)):
         return records
     raise FormatError("it holds no reply from a chat completions, Messages or Responses endpoint")
 
@@ -87,12 +89,14 @@ def _bytes_of(name: str) -> bytes:
         raise FormatError("name a file, or pipe a capture in")
     try:
         with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
-            data = b"".join(islice(iter(partial(file.read, limits.MIB), b""), limits.FILE_BYTES // limits.MIB + 1))
+            size = os.fstat(file.fileno()).st_size  # A pipe has none, so what is read is counted too.
+            most = 0 if size > limits.FILE_BYTES else limits.FILE_BYTES // limits.MIB + 1
+            pieces = list(islice(iter(partial(file.read, limits.MIB), b""), most))
     except OSError as error:
         raise FormatError(error.strerror) from None
-    if len(data) > limits.FILE_BYTES:
+    if max(size, sum(map(len, pieces))) > limits.FILE_BYTES:
         raise FormatError(str(limits.LimitError("a file", limits.FILE_BYTES)))
-    return data
+    return b"".join(pieces)
 
 
 def _write_repaired(records: list[Record], args: argparse.Namespace) -> int:

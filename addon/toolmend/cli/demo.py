@@ -84,9 +84,9 @@ def _send_all(port: int) -> None:
 
 
 def _show(flow_file: bytes) -> None:
-    from ..proxy import saved
+    from ..proxy.files import read_records
 
-    for number, (sample, record) in enumerate(zip(FIELD_REPORTS, saved.read_file(flow_file), strict=True), 1):
+    for number, (sample, record) in enumerate(zip(FIELD_REPORTS, read_records(flow_file), strict=True), 1):
         report, look = build(record), style()
         summary = f"{report.headline}: {', '.join(str(count.rule) for count in report.rules)}"
         lines = [look.strong.format(f"{number}. {sample.title}"), *text.wrap(summary), ""]

@@ -8,9 +8,9 @@ from ..jsontext import Json
 from ..offer import Offer
 from ..rules import Rule
 from .dialects import KEY_VALUE_PAIRS
+from .judge import Judge
 from .outcome import FoundCall, Recovered, Span
 from .scanner import Scanner
-from .verdict import Verdict
 
 _ENDS_WITH_CLOSER = re.compile(rf"(?:{KEY_VALUE_PAIRS.value_end}|{KEY_VALUE_PAIRS.call_end})\s*+\Z")
 
@@ -49,11 +49,11 @@ class Recovery:
         self._catch_up()
         self._reasoning.close()
         content.close()
-        verdict = Verdict(self._reasoning, content, self._offer, self._allows)
-        verdict.judge(whole=whole, native=native)
-        pending = [*content.edits[self._next_edit :], *verdict.edits]
+        judge = Judge(self._reasoning, content, self._offer, self._allows)
+        judge.decide(whole=whole, native=native)
+        pending = [*content.edits[self._next_edit :], *judge.edits]
         content.edits[self._next_edit :] = sorted(pending, key=attrgetter("start"))
-        return Recovered(self._spans(len(content.tape)), verdict.calls, list(verdict.refusals.values()))
+        return Recovered(self._spans(len(content.tape)), judge.calls, list(judge.refusals.values()))
 
     def _scan(self, text: str) -> Sequence[Span] | None:
         content = self._content

@@ -1,5 +1,6 @@
 """The wire formats. Each is one row of `PROTOCOLS`; the same protocol goes in and comes out."""
 
+import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -32,6 +33,14 @@ class Protocol:
     assemble: Callable[[Iterable[Json]], Json]
     summarize: Callable[[Json], Reply]
     error_document: Callable[[Failure], Json]
+
+    def parse_request(self, data: bytes) -> Request | None:
+        """None if it is not a JSON object. Its depth is not checked: only schemas are followed, and not far."""
+        try:
+            fields = json.loads(data)
+        except (ValueError, RecursionError):
+            return None
+        return self.read_request(fields) if isinstance(fields, dict) else None
 
     def read_reply(self, capture: bytes) -> Reply:
         """Reassemble a captured body as it stands, with no repair."""

@@ -1,6 +1,5 @@
 """A reply's body is a stream of events or one JSON document, whatever its content type says."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 
@@ -28,15 +27,6 @@ def readable_object(data: bytes | bytearray) -> Json | None:
         return read_object(data)
     except LimitError:
         return None
-
-
-def read_request(data: bytes) -> Json | None:
-    """The object in a request's body. Its depth is not checked: only schemas are followed, and not far."""
-    try:
-        value = json.loads(data)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
 
 
 def events_in(frames: Iterable[sse.Frame]) -> Iterator[Json]:

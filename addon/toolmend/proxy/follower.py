@@ -8,7 +8,7 @@ from mitmproxy.utils import asyncio_utils
 
 from ..report.report import build
 from ..report.verdict import Verdict
-from . import saved
+from . import labels, saved
 from .exchange import Exchange
 from .repair import Repair
 from .reports import refresh, relabel
@@ -28,8 +28,8 @@ class Follower:
             asyncio_utils.create_task(self._follow(), name="toolmend follower", keep_ref=True)
 
     def audit_later(self, flow: http.HTTPFlow) -> None:
-        labels = saved.labels_of(flow) if self._following and flow.live else None
-        if labels and labels[0] is not Verdict.CLEAN:
+        known = labels.read(flow) if self._following and flow.live else None
+        if known and known.verdict is not Verdict.CLEAN:
             self._unaudited.append(flow)
 
     async def _follow(self) -> None:

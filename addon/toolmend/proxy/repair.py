@@ -8,7 +8,7 @@ from mitmproxy import http
 
 from .. import markup
 from ..protocols import protocol_at
-from ..report.record import Record, parse_request
+from ..report.record import Record
 from ..rules import Rule
 from . import framing, pairing, saved
 from .decoding import Decoder
@@ -33,10 +33,8 @@ class Repair:
 
     def record_of(self, flow: http.HTTPFlow) -> Record | None:
         """The record of a flow, also while it runs."""
-        if exchange := self.active.get(flow):
-            record = exchange.record()
-            return record.with_repair_shown() if record.observed else record
-        return saved.load(flow)
+        exchange = self.active.get(flow)
+        return saved.preview(flow, exchange.record()) if exchange else saved.load(flow)
 
     def load(self, loader: object) -> None:
         markup.compile_all()
@@ -54,7 +52,7 @@ class Repair:
         if not flow.live and (saved.has(flow) or not (flow.response and flow.response.raw_content)):
             return  # It is judged already, or was saved without its reply.
         body = flow.request.get_content(strict=False) or b""
-        if (request := parse_request(protocol, body)) is None:
+        if (request := protocol.parse_request(body)) is None:
             if flow.request.stream:
                 logger.warning("toolmend: not repairing a request that stream_large_bodies kept from it")
             return
@@ -116,7 +114,7 @@ class Repair:
         )
         self._finish(flow, exchange, record)
         if exchange.via_gateway:
-            await asyncio.to_thread(saved.label_by_report, flow)
+            await asyncio.to_thread(saved.audit, flow)
 
     def error(self, flow: http.HTTPFlow) -> None:
         if (exchange := self.active.get(flow)) is None:
@@ -132,7 +130,7 @@ class Repair:
         exchange.stop_clock()
         self._finish(flow, exchange, exchange.record())
         if exchange.via_gateway:
-            saved.label_by_report(flow)
+            saved.audit(flow)
 
     def _stream(self, flow: http.HTTPFlow, response: http.Response, exchange: Exchange) -> None:
         exchange.end_is_certain = not (response.is_http2 or response.is_http3)

@@ -3,7 +3,7 @@
 from mitmproxy import ctx, hooks, http
 
 from ..report.report import Report, build
-from . import saved
+from . import labels
 from .repair import Repair
 
 
@@ -19,7 +19,7 @@ def report_of(flow: http.HTTPFlow, repair: Repair) -> Report | None:
 
 def relabel(flow: http.HTTPFlow, report: Report) -> None:
     marker = flow.marked
-    saved.label(flow, report)
+    labels.by_report(flow, report)
     if flow.marked != marker:
         refresh([flow])
 

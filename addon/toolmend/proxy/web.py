@@ -8,7 +8,7 @@ from mitmproxy import ctx, http
 
 from ..report import html
 from ..report.record import FormatError
-from . import saved
+from . import labels, saved
 from .repair import Repair
 from .reports import report_of
 
@@ -72,8 +72,8 @@ class Pages:
 
 
 def _index_row(flow: http.HTTPFlow) -> html.IndexRow | None:
-    if (labels := saved.labels_of(flow)) is None:
+    if (known := labels.read(flow)) is None:
         return None
     when = time.strftime("%H:%M:%S", time.localtime(flow.timestamp_created))
-    subject = f"{saved.model_of(flow)} · {saved.public_url(flow)}"
-    return html.IndexRow(f"{PATH}/{flow.id}", when, labels[0], subject, labels[1])
+    subject = f"{known.model} · {saved.public_url(flow)}"
+    return html.IndexRow(f"{PATH}/{flow.id}", when, known.verdict, subject, known.rules)

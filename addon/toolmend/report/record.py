@@ -6,10 +6,8 @@ from typing import Any
 
 from .. import limits
 from ..findings import Finding, Numbers
-from ..markup import Recovery
 from ..normalizer import Normalizer
-from ..offer import Offer, Tool
-from ..protocols import PROTOCOLS, Protocol, body
+from ..protocols import PROTOCOLS, Protocol
 from ..protocols.model import Reply, Request
 from ..rules import Rule
 
@@ -52,7 +50,7 @@ class Record:
 
     @cached_property
     def request(self) -> Request:
-        return parse_request(self.protocol, self.request_body) or Request()
+        return self.protocol.parse_request(self.request_body) or Request()
 
     @cached_property
     def rules(self) -> list[Rule]:
@@ -86,7 +84,9 @@ class Record:
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], request_body: bytes, client: bytes, url: str) -> "Record":
+    def from_state(
+        cls, state: dict[str, Any], request_body: bytes, client: bytes, url: str, *, running: bool = False
+    ) -> "Record":
         if state.get("version") != FORMAT_VERSION:
             raise FormatError(f"this flow was saved in format {state.get('version')}; upgrade toolmend to read it")
         origins = Numbers(state["origins"])
@@ -99,13 +99,14 @@ class Record:
             origins,
             url,
             disabled=tuple(state["disabled"]),
+            running=running,
             timing=Timing(**state["timing"]),
             behind=[cls.from_state(inner, inner["request"], b"", inner["url"]) for inner in state["behind"]],
             **{key: state[key] for key in _PLAIN_FIELDS},
         )
-        return record.with_repair_shown() if record.observed else record
+        return record._with_repair_shown() if record.observed else record
 
-    def with_repair_shown(self) -> "Record":
+    def _with_repair_shown(self) -> "Record":
         """For a flow that was only observed: work out what repairing it would have sent."""
         normalizer = self.normalizer()
         client = repair(normalizer, self.upstream) + (b"" if self.unfinished else normalizer.close())
@@ -119,36 +120,6 @@ class Record:
         return self.running or self.cropped or not {Rule.CONNECTION_BROKEN, Rule.CLIENT_LEFT}.isdisjoint(self.rules)
 
 
-def parse_request(protocol: Protocol, request_body: bytes) -> Request | None:
-    """None if the body is not a JSON object."""
-    fields = body.read_request(request_body)
-    return None if fields is None else protocol.read_request(fields)
-
-
-def examine(protocol: Protocol, upstream: bytes, request_body: bytes = b"", status: int = 200, url: str = "") -> Record:
-    """Repair a whole captured reply, as the proxy would have."""
-    request = parse_request(protocol, request_body)
-    normalizer = Normalizer(request, protocol=protocol.name)
-    client, notes = upstream, [(Rule.HTTP_ERROR, f"status {status}")]
-    if status < 300:
-        client = repair(normalizer, upstream) + normalizer.close()
-        unchecked = request is None and _holds_markup(protocol.read_reply(upstream))
-        notes = [(Rule.MARKUP_UNDECLARED, "The request is not known, so neither are its tools.")] * unchecked
-    findings = [*(Finding(rule, detail) for rule, detail in notes), *normalizer.findings]
-    return Record(protocol, request_body, upstream, client, findings, normalizer.origins, url, status)
-
-
 def repair(normalizer: Normalizer, capture: bytes) -> bytes:
     """Feed a capture in pieces, so that the limits apply as they do to a live reply."""
     return b"".join(normalizer.feed(capture[at : at + limits.MIB]) for at in range(0, len(capture), limits.MIB))
-
-
-def _holds_markup(reply: Reply) -> bool:
-    recovery = Recovery(Offer([Tool("")]), lambda rule: True)
-    try:
-        recovery.reasoning("" if reply.text.strip() else reply.reasoning)
-        recovery.content(reply.text)
-        refusals = recovery.finish(whole=True, native=()).refusals
-    except limits.LimitError:  # Only markup nests or repeats.
-        return True
-    return not reply.calls and any(refusal.rule is Rule.MARKUP_UNDECLARED for refusal in refusals)

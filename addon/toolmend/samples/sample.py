@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from .. import jsontext, sse
 from ..jsontext import Json
 from ..protocols import PROTOCOLS, body
-from ..report.record import Record, examine
+from ..report.examine import examine
+from ..report.record import Record
 
 SCHEMAS: dict[str, Json] = {
     "bash": {

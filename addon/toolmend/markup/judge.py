@@ -25,7 +25,7 @@ _NOTHING_MORE = re.compile(rf"\s*+(?:{'|'.join(dialects.THINK_CLOSERS)})?\s*+")
 _RESPONSE_CLOSERS = re.compile(rf"(?:{dialects.RESPONSE_CLOSER}\s*+)++")
 
 
-class Verdict:
+class Judge:
     """Judges two finished scanners. The results are `calls`, `refusals`, and `edits` to the content."""
 
     def __init__(self, reasoning: Scanner, content: Scanner, offer: Offer, allows: Callable[[Rule], bool]) -> None:
@@ -42,7 +42,7 @@ class Verdict:
         self._spoken = [block for block in found if block.end > content.answer_start]
         self._leftovers = [block for block in content.blocks if block.leftover and block.held]
 
-    def judge(self, *, whole: bool, native: Native) -> None:
+    def decide(self, *, whole: bool, native: Native) -> None:
         if not whole:
             cut = self._spoken or self._final_drafts()
             self._refuse(Rule.MARKUP_CUT_SHORT, cut, "is in a reply that did not finish normally")

@@ -1,0 +1,34 @@
+"""Reads the model calls in a flow file or a HAR file, with no proxy running."""
+
+import io
+from collections.abc import Iterator
+
+from mitmproxy import exceptions, http
+from mitmproxy.io import FlowReader
+
+from ..protocols import protocol_at
+from ..report.examine import examine
+from ..report.record import FormatError, Record
+from . import keys
+from .saved import load, public_url
+
+
+def read_records(data: bytes) -> Iterator[Record]:
+    """Raises FormatError."""
+    try:
+        flows = [flow for flow in FlowReader(io.BytesIO(data)).stream() if isinstance(flow, http.HTTPFlow)]
+    except exceptions.FlowReadException as error:
+        raise FormatError(f"mitmproxy cannot read it: {error}") from None
+    for flow in flows:
+        keys.find_secrets(flow)
+        if record := load(flow) or _examine(flow):
+            yield record
+
+
+def _examine(flow: http.HTTPFlow) -> Record | None:
+    protocol = protocol_at(flow.request.path) if flow.request.method == "POST" else None
+    reply = flow.response.get_content(strict=False) if flow.response else None
+    if protocol is None or flow.response is None or not reply:
+        return None
+    request = flow.request.get_content(strict=False) or b""
+    return examine(protocol, keys.scrubbed(flow, reply), request, flow.response.status_code, public_url(flow))
