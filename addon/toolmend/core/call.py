@@ -29,6 +29,7 @@ class Call:
     # What the client gets
     tool: Tool | None = None
     arguments: str = ""
+    source: str = ""  # The upstream's statement that they were read from.
     held: deque[Piece] = field(default_factory=deque)
     held_size: int = 0
     sent: list[str] = field(default_factory=list)

@@ -122,7 +122,8 @@ class Checker:
             for fragments in candidates
         ]
         reading, source = min(readings, key=lambda pair: _doubt(pair[0]))
-        reading.rules += _copy_rules(call, "".join(source))
+        call.source = "".join(source)
+        reading.rules += _copy_rules(call, call.source)
         return reading
 
     def _judge(self, call: Call, state: State) -> None:

@@ -39,9 +39,12 @@ def audit(record: Record, alignment: Alignment) -> Audit:
         again = [rule for rule in again if not str(rule).startswith("markup-")]
     repairable = [rule for rule in again if rule.value.grade is not Grade.REPORT_ONLY]
     new = [rule for rule in (repairable if Alters.REST in allowed else again) if rule not in record.rules]
+    differences = list(_differences(record.upstream_reply, record.client_reply, allowed))
+    if differences and Alters.REST in allowed:
+        differences = list(_differences(_reply_until_stop(record, alignment), record.client_reply, allowed))
     problems = [
         *_stray_events(alignment, allowed),
-        *_differences(record.upstream_reply, record.client_reply, allowed),
+        *differences,
         *(f"The client's side has a fault that the upstream's lacks: {rule}." for rule in new),
     ]
     return Audit(problems, [rule for rule in repairable if rule in record.rules])
@@ -53,6 +56,12 @@ def _faults_in_client_side(record: Record) -> list[Rule]:
     if not record.unfinished:
         normalizer.close()
     return faults(dict.fromkeys(finding.rule for finding in normalizer.findings))
+
+
+def _reply_until_stop(record: Record, alignment: Alignment) -> Reply:
+    """The upstream's reply as far as it was read. A later copy of a text may contradict what came before."""
+    last = max((step.number for step in alignment.steps if step.after), default=0)
+    return record.protocol.read_reply(b"".join(step.before for step in alignment.steps[: last + 1]))
 
 
 def _stray_events(alignment: Alignment, allowed: Alters) -> Iterator[str]:

@@ -84,8 +84,11 @@ class Item(Part):
             stated = holder.get(key)
             if isinstance(stated, dict | list):
                 ledger.set(event, holder, key, jsontext.dumps(stated), Rule.ARGUMENTS_OBJECT)
-            if call.rules or not jsontext.agree(as_text(holder.get(key)), call.arguments):
-                ledger.set(event, holder, key, call.arguments, (*call.rules, Rule.COPIES_DISAGREE)[0])
+            text = as_text(holder.get(key))
+            if call.rules and (jsontext.agree(text, call.source) or not text):
+                ledger.set(event, holder, key, call.arguments, call.rules[0])
+            elif not jsontext.agree(text, call.arguments):
+                ledger.set(event, holder, key, call.arguments, Rule.COPIES_DISAGREE)
         elif strand.family is OUTPUT_TEXT and (self.edited_by or not holder.get(key)):
             ledger.set(event, holder, key, "".join(strand.sent), self.edited_by or Rule.COPIES_DISAGREE)
 
