@@ -77,7 +77,7 @@ class Normalizer:
         self._is_document: bool | None = None
         self.size = 0  # Bytes fed so far.
         self._silent_since: float | None = None
-        self._mould: Mould | None = None  # Set while the next bytes, if they are one event, may be cast in it.
+        self._shortcut: Mould | None = None  # The mould, while a read can go straight to it: between events.
         self._closed = False
 
     @property
@@ -121,8 +121,9 @@ class Normalizer:
     def feed(self, data: bytes) -> bytes:
         self.size += len(data)
         try:
-            if self._mould:
-                if self.size <= limits.REPLY_BYTES and (out := self._mould.cast(data)):
+            if self._shortcut:
+                if self.size <= limits.REPLY_BYTES and (out := self._shortcut.cast(data)):
+                    self._silent_since = None
                     return out
                 self._settle()
         except Exception as error:
@@ -133,7 +134,7 @@ class Normalizer:
         """The body has ended cleanly. After a broken connection, do not call this: break the client's too."""
         if self._closed:
             return b""
-        self._closed, self._mould = True, None
+        self._closed, self._shortcut = True, None
         whole = bytes(self._unread or b"")
         try:
             if whole and not self.codec.failure and not self._read_document(whole):
@@ -144,21 +145,18 @@ class Normalizer:
         except Exception as error:
             self._abandon(error)
             return self._take_all(whole)
-        finally:
-            # Without this cycle, the parsed request is freed at once and not by the garbage collector.
-            self.codec.outbox.prepare = lambda event: None
 
     def fail(self, rule: Rule, message: str) -> None:
         """Give the reply the error ending, for a fault found outside its bytes. `close` returns it."""
         try:
             self._settle()
-            self._mould = self._moulder.ready = None
+            self._shortcut = self._moulder.ready = None
             self._stage.fail(Failure(rule, message))
         except Exception as error:
             self._fall_back(error, None).fail()
 
     def _read_bytes(self, data: bytes) -> bytes:
-        written, self._mould = self.codec.outbox.written, None
+        written, self._shortcut = self.codec.outbox.written, None
         try:
             if self._unread is not None:
                 data = self._sniff(self._unread, data)
@@ -167,7 +165,7 @@ class Normalizer:
                 self._check_size()
                 self._keep_alive()
             if self._moulder.ready and self._reader.between_frames and self._wants_stream is not False:
-                self._mould = self._moulder.ready
+                self._shortcut = self._moulder.ready
         except Exception as error:
             self._abandon(error)
         if self._wants_stream is False:
@@ -209,8 +207,8 @@ class Normalizer:
 
     def _settle(self) -> None:
         """Events that were cast in a mould are counted only when something else needs the count."""
-        if self._moulder.ready and self._moulder.ready.settle():
-            self._silent_since = None
+        if self._moulder.ready:
+            self._moulder.ready.settle()
 
     def _read_document(self, whole: bytes) -> bool:
         """Read a plain reply as the events that would have streamed it. Returns False if it has no ending yet."""
@@ -275,7 +273,7 @@ class Normalizer:
         logger.error("toolmend has a bug; please report it", exc_info=error)
         with suppress(Exception):  # It may be what broke.
             self._settle()
-        self._mould = self._moulder.ready = None
+        self._shortcut = self._moulder.ready = None
         self._ledger.note(Rule.PROXY_ERROR, repr(error))
         self._stage = fallback = Fallback(self.codec, self._protocol)
         fallback.take_over(frame)

@@ -154,6 +154,13 @@ def test_strict_mode_leaves_only_openais_schema():
     assert normalize(events, strict=True).out == to_stream([ROLE, calls(header(LS)), CALLED, DONE])
 
 
+def test_strict_mode_also_strips_what_follows_the_close():
+    normalizer = normalize([ROLE, chunk(finish="stop"), DONE], strict=True).normalizer
+    assert normalizer.feed(to_stream([chunk({"content": "Late."}, vendor="x")])) == to_stream(
+        [chunk({"content": "Late."})]
+    )
+
+
 def test_a_plain_reply_keeps_its_unknown_fields_through_a_repair():
     message = {
         "role": "assistant",

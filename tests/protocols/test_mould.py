@@ -7,16 +7,16 @@ import pytest
 from tests import faults
 from tests.markup.families import FAMILIES
 from tests.reading import normalize
-from toolmend import sse
+from toolmend import Normalizer, limits, sse
 from toolmend.protocols import PROTOCOLS, moulder
 from toolmend.protocols.codec import Codec
 from toolmend.protocols.mould import Mould
-from toolmend.samples.events import Part, reply
-from toolmend.samples.sample import to_stream
+from toolmend.samples.events import Part, chunk, reply
+from toolmend.samples.sample import DONE, request_for, to_stream
 
 
-def outcome(events, protocol, *, apart=False):
-    run = normalize(b"".join(events), protocol, cuts=list(accumulate(map(len, events))) if apart else ())
+def outcome(events, protocol, *, apart=False, **options):
+    run = normalize(b"".join(events), protocol, cuts=list(accumulate(map(len, events))) if apart else (), **options)
     return run.out, [(finding.rule, finding.before, finding.after) for finding in run.normalizer.findings]
 
 
@@ -48,6 +48,7 @@ STUMBLES = [
     (rb'("(?:content|text|delta|arguments|partial_json)":")', b"\\1\t"),
     (rb'("(?:content|text|delta|arguments|partial_json)":")', rb"\1\\q"),
     (rb'("(?:content|text|delta|arguments|partial_json)":")', rb'\1a","other":"'),
+    (rb'("(?:content|text|delta|arguments|partial_json)":")', rb"\1\\u00e9\\/" + "\u2028".encode()),
     (rb"\A", b": a comment\n\n"),
 ]
 
@@ -99,3 +100,51 @@ def test_nothing_is_cast_after_a_refusal(protocol, apart):
     out, findings = outcome(events, protocol, apart=apart)
     assert out.count(b"before") == 50 and b"after" not in out
     assert {str(rule) for rule, _, _ in findings} == {"limit-exceeded"}
+
+
+def says(*texts, key="content"):
+    return [chunk({key: text}) for text in texts]
+
+
+def in_messages(*texts):
+    return [chunk(choices=[{"index": 0, "message": {"content": text}}]) for text in texts]
+
+
+WORDS = [f"w{number} " for number in range(30)]
+CALL = '<tool_call>{"name":"bash","arguments":{"command":"ls"}}</tool_call>'
+FINAL = "<|start|>assistant<|channel|>final<|message|>Hi"
+TRAPS = {
+    "a message that restates the others": (in_messages(*WORDS, "".join(WORDS)), {}),
+    "too many calls in the reasoning": (says(*[CALL] * (limits.CALLS + 1), key="reasoning_content"), {}),
+    "an event past the limit": (says(*WORDS, "x" * limits.EVENT_BYTES), {}),
+    "a finding about the specimens' own text": (
+        says("<|channel|>analysis<|message|>", *WORDS[:14], FINAL, "<|end|>" + FINAL, *WORDS),
+        {"disable": ["markup-framing"]},
+    ),
+}
+
+
+@pytest.mark.parametrize("trap", TRAPS)
+def test_a_mould_leaves_to_the_codec_what_depends_on_the_text(trap, monkeypatch):
+    chunks, options = TRAPS[trap]
+    events = events_of(to_stream([chunk({"role": "assistant"}), *chunks, chunk(finish="stop"), DONE]))
+    moulded = outcome(events, "chat", apart=True, **options)
+    monkeypatch.setattr(Mould, "cast", lambda self, raw: b"")
+    assert moulded == outcome(events, "chat", apart=True, **options)
+
+
+def test_silence_counts_from_the_last_event_that_was_sent():
+    now, held = [0], to_stream(says("<tool_call>"))
+    normalizer = Normalizer(request_for("chat"), clock=lambda: now[0])
+    assert all(normalizer.feed(to_stream([event])) for event in [chunk({"role": "assistant"}), *says(*WORDS)])
+    assert normalizer.feed(to_stream(says("word")) + held[:9]) and not normalizer.feed(held[9:20])
+    now[0] = 16
+    assert normalizer.feed(held[20:]) == to_stream([chunk()])
+
+
+def test_a_shape_that_keeps_changing_is_seldom_compiled(monkeypatch):
+    made = []
+    monkeypatch.setattr(moulder, "Mould", lambda *arguments: made.append(Mould(*arguments)) or made[-1])
+    events = [chunk({"content": "word "}, stamp=str(number // 5)) for number in range(3000)]
+    normalize([chunk({"role": "assistant"}, stamp=""), *events])
+    assert 0 < len(made) < 20

@@ -70,7 +70,7 @@ class Ledger:
         self.muted: Collection[Rule] = ()
         self.has_changes = False
         self._disabled = disabled
-        self.journal: set[Numbers] | None = None  # While set, it collects the lists that events are entered in.
+        self.journal: set[Numbers] | None = None  # While set, it collects the lists that an event is entered in.
         self._found: dict[Rule, dict[str, Numbers]] = {}
 
     @property
@@ -85,6 +85,8 @@ class Ledger:
         """Ask just before applying an interpreted rule."""
         if rule in self._disabled:
             self.note(Rule.RULE_DISABLED, str(rule))
+            if self.journal is not None:  # The question may be about this event's text, so it is like no other.
+                self.journal.add(Numbers())
             return False
         return True
 

@@ -65,8 +65,10 @@ class Turn:
         return self._text.add(event, holder, key) if self._text else True
 
     def taker(self, *, reasoning: bool) -> Callable[[str], bool]:
-        """A function that takes text only if it can be sent at once, and says whether it did."""
-        return self._text.recovery.lets_pass if self._text and not reasoning else self._take_unheld
+        """A function that takes text only if there is nothing to decide about it, and says whether it did."""
+        if self._text is None:
+            return lambda text: True
+        return self._text.recovery.absorb_reasoning if reasoning else self._text.recovery.lets_pass
 
     def take_reasoning(self) -> str:
         """The text that has turned out to be reasoning since the last time."""
@@ -136,11 +138,6 @@ class Turn:
         """Give up on every call. Held text stays in its events, as it came."""
         if self._text and self._recovered is None:
             self.release(Outcome(Finish.CUT))
-
-    def _take_unheld(self, text: str) -> bool:
-        """Reasoning is never held, and neither is any text when no tools are on offer."""
-        self.add_reasoning(text)
-        return True
 
     def _cut_short(self, finish: Finish) -> Outcome:
         calls = self.roster.calls

@@ -22,7 +22,7 @@ class Recovery:
         self._allows = allows
         self._reasoning = Scanner(offer, allows, is_reasoning=True)
         self._content = Scanner(offer, allows)
-        self._absorb_reasoning = self._reasoning.tape.absorb
+        self.absorb_reasoning = self._reasoning.tape.absorb
         self._absorb_content = self._content.tape.absorb
         self._reported = 0  # The position up to which spans have been returned.
         self._next_edit = 0
@@ -30,7 +30,7 @@ class Recovery:
 
     def reasoning(self, text: str) -> None:
         """Read reasoning, which the caller forwards at once and unchanged."""
-        if not self._absorb_reasoning(text):
+        if not self.absorb_reasoning(text):
             self._reasoning.feed(text)
 
     def content(self, text: str) -> Sequence[Span] | None:

@@ -44,12 +44,12 @@ class Tape:
     def absorb(self, text: str) -> bool:
         """Take `text` without waking the parser, if it holds nothing that the parser is looking for."""
         sought = self._sought
-        if sought is None or (sought(text, 0) and self._holds(sought, text)):
+        if sought is None or (sought(text, 0) and self._finds_in_context(sought, text)):
             return False
         self._text.write(text)
         return True
 
-    def _holds(self, sought: _Search, text: str) -> bool:
+    def _finds_in_context(self, sought: _Search, text: str) -> bool:
         """Look again, behind the text too: some markers cannot stand in mid-sentence."""
         before = self.between(max(len(self) - _LOOKBEHIND, 0), len(self))
         return sought(before + text, len(before)) is not None

@@ -2,6 +2,7 @@
 
 import json
 import re
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -38,8 +39,8 @@ class CodecSettings:
 
 
 @dataclass(frozen=True)
-class Passage:
-    """The one text in an event, and the way for the text of like events."""
+class Inlet:
+    """Where an event's one text stands, and how the text of like events can enter without being parsed."""
 
     key: str
     text: str
@@ -55,7 +56,8 @@ class Codec(ABC):
 
     def __init__(self, request: Request, ledger: Ledger, settings: CodecSettings) -> None:
         self.request, self.ledger, self.settings = request, ledger, settings
-        self.outbox = Outbox(ledger, self._prepare)
+        this = weakref.proxy(self)  # In a cycle, the parsed request would wait for the garbage collector.
+        self.outbox = Outbox(ledger, lambda event: this._prepare(event))
         self.ended = False
         self.failure: Failure | None = None
         self.from_document = False  # The events were made from a plain reply.
@@ -104,10 +106,10 @@ class Codec(ABC):
         self.ledger.note(Rule.KEEP_ALIVE)
         self.outbox.write(self._idle_event() or self._verbatim(b": keep-alive\n\n"))
 
-    def passage_of_last(self) -> Passage | None:
+    def inlet_of_last(self) -> Inlet | None:
         """Describe the event just read, if it carried one text and nothing else that matters."""
         event = self._last
-        return self._passage_of(event) if event and not (self.ended or self._tainted or event.dropped) else None
+        return self._inlet_of(event) if event and not (self.ended or self._tainted or event.dropped) else None
 
     def taint(self) -> None:
         """Some bytes were not UTF-8, so a call that shows the mark of it must not run."""
@@ -151,7 +153,7 @@ class Codec(ABC):
     def _idle_event(self) -> Event | None: ...
 
     @abstractmethod
-    def _passage_of(self, event: Event) -> Passage | None: ...
+    def _inlet_of(self, event: Event) -> Inlet | None: ...
 
     @abstractmethod
     def _carries_only_text(self, event: Event) -> bool: ...

@@ -6,19 +6,22 @@ from dataclasses import dataclass
 from json.decoder import scanstring  # type: ignore[attr-defined]
 from operator import itemgetter
 
+from .. import jsontext
 from ..core import Ledger
 from ..findings import Numbers
 from . import body
-from .codec import Passage
+from .codec import Inlet
 
-# What may differ between like events: its name, the bytes before it, and its own. No codec reads the last three.
+# What may differ between like events: its name, the bytes before it, and its own. Codecs pass the last
+# three on whatever their value. The bounds keep an event that fits far below the limit on size.
 _SLOTS = {
-    "text": (rb'"%b": ?"', rb'(?:[^"\\]++|\\.)++"'),
+    "text": (rb'"%b": ?"', rb'(?:[^"\\]{1,999}+|\\.){1,999}+"'),
     "number": (rb'"sequence_number": ?', rb"[1-9]\d{0,15}+(?=[\s,}])"),
     "time": (rb'"created": ?', rb"[1-9]\d{0,15}+(?=[\s,}])"),
-    "padding": (rb'"(?:obfuscation|p)": ?"', rb'\w*+"'),
-    "spaces": (rb"(?<! )", rb" *+(?=\}\s*+\Z)"),
+    "padding": (rb'"(?:obfuscation|p)": ?"', rb'\w{0,999}+"'),
+    "spaces": (rb"(?<! )", rb" {0,999}+(?=\}\s*+\Z)"),
 }
+_LARGEST_SPECIMEN = 2048  # Bytes. A longer pattern takes long to compile.
 _ANY_SLOT = b"|".join(b"%b(?P<%b>%b)" % (lead, name.encode(), own) for name, (lead, own) in _SLOTS.items())
 
 
@@ -71,21 +74,21 @@ class Specimen:
 
     upstream: _Cut
     client: _Cut
-    notes: set[Numbers]  # The lists that the event was entered in.
-    passage: Passage
+    journal: set[Numbers]  # The ledger's lists that the event was entered in: its findings, and the origins.
+    inlet: Inlet
 
     @classmethod
-    def of(cls, raw: bytes, written: bytes, notes: set[Numbers], passage: Passage) -> "Specimen | None":
-        upstream = _Cut.of(raw, passage.key)
-        client = upstream if written == raw else _Cut.of(written, passage.key)
-        if not (upstream and client and upstream.text == passage.text):
+    def of(cls, raw: bytes, written: bytes, journal: set[Numbers], inlet: Inlet) -> "Specimen | None":
+        upstream = _Cut.of(raw, inlet.key) if len(raw) <= _LARGEST_SPECIMEN else None
+        client = upstream if written == raw or not upstream else _Cut.of(written, inlet.key)
+        if not (upstream and client and upstream.text == client.text == inlet.text):
             return None
-        copied = {name: value for name, value in client.slots.items() if name not in ("number", "spaces")}
-        return cls(upstream, client, notes, passage) if copied.items() <= upstream.slots.items() else None
+        copied = {name: value for name, value in client.slots.items() if name in ("time", "padding")}
+        return cls(upstream, client, journal, inlet) if copied.items() <= upstream.slots.items() else None
 
     def follows(self, earlier: "Specimen") -> bool:
         return (
-            self.notes == earlier.notes
+            self.journal == earlier.journal
             and self.upstream.follows(earlier.upstream)
             and self.client.follows(earlier.client)
         )
@@ -100,15 +103,16 @@ class Mould:
 
     def __init__(self, specimen: Specimen, ledger: Ledger) -> None:
         upstream, client = specimen.upstream, specimen.client
-        self.notes, self._ledger = specimen.notes, ledger
-        self._take, self._log = specimen.passage.take, specimen.passage.log
+        self.journal, self._ledger = specimen.journal, ledger
+        self._take, self._log = specimen.inlet.take, specimen.inlet.log
+        self.casts = 0
         self._unsettled: list[str] = []
         self._fit = re.compile(upstream.pattern()).fullmatch
         self._numbered = bool(upstream.number)
         self._number = upstream.number + 1  # That of the first event that is not settled.
         self._shift = client.number - upstream.number
         self._form = b"" if client is upstream else client.form()
-        places = {name: place for place, name in enumerate(upstream.slots)} | {"number": -1}
+        places = {name: place for place, name in enumerate(upstream.slots)} | {"text": -2, "number": -1}
         self._fill = itemgetter(*(places[name] for name in client.slots if name != "spaces"))
 
     def cast(self, raw: bytes) -> bytes:
@@ -122,25 +126,27 @@ class Mould:
         if not self._take(text):
             return b""
         if self._form:
+            is_plain = len(spelling := match["text"]) == len(text) + 1  # ASCII with no escape, and the closing quote.
+            spelling = spelling if is_plain else jsontext.to_bytes(text)[1:]
             number = b"%d" % (self._number + len(self._unsettled) + self._shift)
-            raw = self._form % self._fill((*match.groups(), number))
+            raw = self._form % self._fill((*match.groups(), spelling, number))
         self._unsettled.append(text)
         return raw
 
-    def settle(self) -> int:
-        """Enter the events that were cast in the books. Returns how many there were."""
-        texts, self._unsettled = self._unsettled, []
-        if count := len(texts):
-            first = self._ledger.now
-            self._ledger.now, self._number = first + count, self._number + count
-            for numbers in self.notes:
+    def settle(self) -> None:
+        """Tell the ledger and the codec of the events that were cast."""
+        if texts := self._unsettled:
+            first, count = self._ledger.now, len(texts)
+            self._unsettled, self._ledger.now = [], first + count
+            self._number += count
+            self.casts += count
+            for numbers in self.journal:
                 numbers.add(first, count)
             if self._log:
                 self._log(texts)
-        return count
 
-    def skip(self, raw: bytes) -> bool:
-        """Keep count of an event that the codec has read instead. Returns whether it has this shape."""
+    def keep_in_step(self, raw: bytes) -> bool:
+        """Count an event that the codec has read instead. Returns whether it has this shape."""
         fits = (match := self._fit(raw)) is not None and (not self._numbered or self._is_in_step(match))
         self._number += fits
         return fits

@@ -12,7 +12,7 @@ from .mould import Mould, Specimen
 
 # Events before a try. Making a mould costs as much as parsing a dozen, which a short reply would not win back.
 _FIRST_WAIT, _LONGEST_WAIT = 16, 256
-_BRIEF_HOLD = 8
+_BRIEF_HOLD = 8  # Events. A mould outlasts a hold this short, as when a `<` turns out to be no marker.
 
 
 class Moulder:
@@ -21,7 +21,7 @@ class Moulder:
     def __init__(self, codec: Codec) -> None:
         self._codec, self._ledger, self._queue = codec, codec.ledger, codec.outbox.queue
         self._mould: Mould | None = None
-        self.ready: Mould | None = None  # The same, unless events are waiting.
+        self.ready: Mould | None = None  # That mould, while no event waits that a cast one would overtake.
         self._specimen: Specimen | None = None
         self._wait = self._until_try = _FIRST_WAIT
 
@@ -40,30 +40,41 @@ class Moulder:
     def _read_beside(self, mould: Mould, frame: sse.Frame) -> None:
         """Read an event that the mould cannot cast. The mould stays only if nothing new happens."""
         self._mould = None
-        notes = self._read_noting(frame)
-        if (frame.data is None or mould.skip(frame.raw)) and len(self._queue) < _BRIEF_HOLD and notes <= mould.notes:
+        journal = self._read_with_journal(frame)
+        if (
+            (frame.data is None or mould.keep_in_step(frame.raw))
+            and len(self._queue) < _BRIEF_HOLD
+            and journal <= mould.journal
+        ):
             self._mould = mould
+        elif mould.casts >= _FIRST_WAIT:
+            self._wait = _FIRST_WAIT
+        else:  # It did not pay for itself.
+            self._back_off()
 
-    def _read_noting(self, frame: sse.Frame) -> set[Numbers]:
+    def _read_with_journal(self, frame: sse.Frame) -> set[Numbers]:
         """Returns the lists of findings that the event was entered in."""
-        notes: set[Numbers] = set()
-        self._ledger.journal = notes
+        journal: set[Numbers] = set()
+        self._ledger.journal = journal
         try:
             self._codec.read(frame)
         finally:
             self._ledger.journal = None
-        return notes
+        return journal
 
     def _learn(self, frame: sse.Frame) -> None:
         written, earlier = self._codec.outbox.written, self._specimen
         start = len(written)
-        notes = self._read_noting(frame) | {self._ledger.origins}
-        passage = self._codec.passage_of_last() if len(written) == start + 1 and not self._queue else None
-        self._specimen = specimen = Specimen.of(frame.raw, written[-1], notes, passage) if passage else None
+        journal = self._read_with_journal(frame) | {self._ledger.origins}
+        inlet = self._codec.inlet_of_last() if len(written) == start + 1 and not self._queue else None
+        self._specimen = specimen = Specimen.of(frame.raw, written[-1], journal, inlet) if inlet else None
         if specimen and not earlier:
             return
         if specimen and earlier and specimen.follows(earlier):
-            self._mould, self._wait = Mould(specimen, self._ledger), _FIRST_WAIT
+            self._mould = Mould(specimen, self._ledger)
         else:
-            self._until_try, self._wait = self._wait, min(2 * self._wait, _LONGEST_WAIT)
+            self._back_off()
         self._specimen = None
+
+    def _back_off(self) -> None:
+        self._until_try, self._wait = self._wait, min(2 * self._wait, _LONGEST_WAIT)

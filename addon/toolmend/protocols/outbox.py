@@ -17,8 +17,7 @@ class Outbox:
     def __init__(self, ledger: Ledger, prepare: Callable[[Event], None]) -> None:
         self.queue: deque[Event] = deque()
         self.written: list[bytes] = []
-        self.prepare = prepare
-        self._ledger = ledger
+        self._ledger, self._prepare = ledger, prepare
         self._held_bytes = 0
 
     def insert(self, position: int, events: Sequence[Event]) -> None:
@@ -42,7 +41,7 @@ class Outbox:
 
     def write(self, event: Event) -> None:
         if not event.dropped:
-            self.prepare(event)
+            self._prepare(event)
         if event.piece:
             event.piece = None  # The two refer to each other, and would wait for the garbage collector.
         if event.dropped:

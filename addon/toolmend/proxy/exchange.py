@@ -36,7 +36,7 @@ class Exchange:
         self.via_gateway = self.streamed = self.closed = False
         self._recording = Recording(others_running)
         self._notes: list[Finding] = []
-        self._quiet_until = 0  # Up to this size, a read that is not held needs neither timing nor packing.
+        self._unwatched_size = 0  # Up to this size, a read that is not held needs neither timing nor packing.
         self._began = time.monotonic()
         self._total: float | None = None
         self._arrivals: list[tuple[int, float]] = []
@@ -139,18 +139,18 @@ class Exchange:
         out = normalizer.feed(data)
         recording.upstream.append(data)
         recording.client.append(out)
-        if normalizer.size > self._quiet_until or normalizer.held:
-            self._take_stock()
+        if normalizer.size > self._unwatched_size or normalizer.held:
+            self._pack_and_time()
         return out
 
-    def _take_stock(self) -> None:
+    def _pack_and_time(self) -> None:
         normalizer, recording = self.normalizer, self._recording
         if normalizer.size > recording.due:
             recording.pack(normalizer.size)
         self._track_hold(normalizer.held[0].number if normalizer.held else None)
         if early := len(self._arrivals) < _TIMED_READS:
             self._arrivals.append((normalizer.events_read, time.monotonic() - self._began))
-        self._quiet_until = 0 if early or self._hold else recording.due
+        self._unwatched_size = 0 if early or self._hold else recording.due
 
     def _track_hold(self, first_held: int | None) -> None:
         if self._hold and self._hold[0] != first_held:

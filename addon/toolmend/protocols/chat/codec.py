@@ -6,7 +6,7 @@ from ... import jsontext, sse
 from ...core import Call, Event, Failure, Finish, Ledger
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...rules import Rule
-from ..codec import KEEP_ALIVE_WORD, Codec, CodecSettings, Passage
+from ..codec import KEEP_ALIVE_WORD, Codec, CodecSettings, Inlet
 from ..model import Request, error_message
 from . import errors, layout, strict
 from .choice import Choice
@@ -206,16 +206,18 @@ class ChatCodec(Codec):
         chunk = self._envelope.chunk({"index": choice.index, "delta": idle, "finish_reason": None})
         return self._verbatim(sse.encode(jsontext.to_bytes(chunk)))
 
-    def _passage_of(self, event: Event) -> Passage | None:
+    def _inlet_of(self, event: Event) -> Inlet | None:
         key = self._only_key(event) if len(self.choices) == 1 and not self.settings.strict else None
         if key is None:
             return None
         (choice,), delta = self.choices.values(), event.data["choices"][0]["delta"]
+        if choice.deltas.has_messages:
+            return None
         if key == "tool_calls":
-            return Passage("arguments", delta[key][0]["function"]["arguments"], event.owner[0].call.let_pass)
+            return Inlet("arguments", delta[key][0]["function"]["arguments"], event.owner[0].call.let_pass)
         if key not in ("content", *REASONING_KEYS) or choice.deltas.made_reasoning:
             return None
-        return Passage(key, delta[key], choice.turn.taker(reasoning=key != "content"), choice.deltas.said[key].extend)
+        return Inlet(key, delta[key], choice.turn.taker(reasoning=key != "content"), choice.deltas.said[key].extend)
 
     def _carries_only_text(self, event: Event) -> bool:
         event.changed |= self.settings.strict  # A run's own bytes would escape the stripping.

@@ -19,6 +19,7 @@ class Deltas:
         self.said: defaultdict[str, list[Any]] = defaultdict(list)  # The pieces of each text field so far.
         self.opening: tuple[Event, Json] | None = None  # The delta that carries the role.
         self.made_reasoning = False
+        self.has_messages = False  # Then what a chunk says depends on all that came before.
         self._ledger, self._offers_tools, self._streamed = ledger, offers_tools, streamed
         self._roster = roster
         self._native_calls = self._only_messages = False
@@ -102,7 +103,7 @@ class Deltas:
 
     def _take_message(self, event: Event, choice: Json, delta: Json) -> None:
         """Prefer the delta, and take from a whole or growing message only what is new."""
-        message = choice["message"]
+        message, self.has_messages = choice["message"], True
         self._ledger.remove(event, choice, "message", Rule.MESSAGE_FOR_DELTA)
         if not any(any(pieces) for pieces in self.said.values()) and not self._native_calls:
             self._only_messages = not any(value for key, value in delta.items() if key != "role")

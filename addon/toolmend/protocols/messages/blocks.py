@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ...core import Call, Event, Failure, Ledger
 from ...jsontext import Json, as_count, as_object, as_text
 from ...rules import Rule
-from ..codec import CodecSettings, DamagedError, Passage
+from ..codec import CodecSettings, DamagedError, Inlet
 from ..model import Request, argument_text
 from ..parts import Kind, Part, PartsCodec
 from .document import DELTAS, block_events, delta_event, delta_type, start_event, stop_event
@@ -187,12 +187,12 @@ class BlockReader(PartsCodec[Block], ABC):
         holder = as_object(event.data.get("delta") or event.data.get("content_block"))
         return holder.get("text") if holder else ""
 
-    def _passage_of(self, event: Event) -> Passage | None:
+    def _inlet_of(self, event: Event) -> Inlet | None:
         block, delta = event.owner, as_object(event.data.get("delta"))
         _, key = DELTAS.get(as_text(delta.get("type")), ("", "signature"))
         if key == "signature" or not block or block.kind is Kind.OPAQUE:
             return None
-        return Passage(key, delta[key], block.call.let_pass if block.call else self.turn.taker(reasoning=key != "text"))
+        return Inlet(key, delta[key], block.call.let_pass if block.call else self.turn.taker(reasoning=key != "text"))
 
     def _carries_only_text(self, event: Event) -> bool:
         return event.waits == 1 and event.data.get("type") == "content_block_delta"

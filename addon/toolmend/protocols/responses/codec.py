@@ -6,7 +6,7 @@ from ... import jsontext, sse
 from ...core import Event, Failure, Finish, Ledger
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...rules import Rule
-from ..codec import CodecSettings, Passage
+from ..codec import CodecSettings, Inlet
 from ..model import Request, error_message
 from ..parts import Kind
 from .grammar import BY_DELTA, BY_DONE, ENDINGS, IN_PROGRESS, ITEM_ADDED, ITEM_DONE, OPENINGS, PART_EVENTS, REFUSAL
@@ -175,7 +175,7 @@ class ResponsesCodec(ItemReader):
         data = {"type": IN_PROGRESS, "response": self._created, "sequence_number": self._writer.sequence}
         return self._verbatim(sse.encode(jsontext.to_bytes(data), IN_PROGRESS.encode()))
 
-    def _passage_of(self, event: Event) -> Passage | None:
+    def _inlet_of(self, event: Event) -> Inlet | None:
         item, family = event.owner, BY_DELTA.get(as_text(event.data.get("type")))
         if not family or family is REFUSAL or not (strand := event.place):
             return None
@@ -186,7 +186,7 @@ class ResponsesCodec(ItemReader):
             strand.sent += texts
             self._writer.sequence += len(texts)
 
-        return Passage("delta", event.data["delta"], take, log)
+        return Inlet("delta", event.data["delta"], take, log)
 
     def _carries_only_text(self, event: Event) -> bool:
         if event.waits != 1 or as_text(event.data.get("type")) not in BY_DELTA or event.data.get("logprobs"):
