@@ -65,3 +65,18 @@ def test_a_badly_quoted_log_line_is_refused_without_a_warning(recwarn):
     with pytest.raises(FormatError, match="badly quoted"):
         read_capture("INFO b'data: {\\q}'")
     assert not recwarn
+
+
+def test_a_damaged_copy_of_a_repaired_call_is_the_upstreams_fault():
+    events = reply("responses", [Part(['{"command":"ls -la"}', "}"], "bash")])
+    events[-1]["response"]["output"][0]["arguments"] = '{"command":"l\\u}'
+    report = build(Sample(events, "responses").examine())
+    assert report.verdict is Verdict.REPAIRED
+    assert {str(count.rule) for count in report.rules} == {"arguments-trailing-junk", "copies-disagree"}
+
+
+def test_a_text_that_only_a_copy_after_the_error_has_is_not_missed():
+    events = reply("responses", [Part(["One ", "two ", "three."])])
+    events[4]["type"] = "response.outpt_text.delta"
+    events.insert(6, b'data: {"ty\n\n')
+    assert build(Sample(events, "responses").examine()).verdict is Verdict.NOT_REPAIRED

@@ -64,7 +64,7 @@ def mangled_stream(rng):
 
 
 def survives(rng, protocol, body, request=None):
-    """No bug shows, the split does not matter, and the report can be made and blames no one wrongly."""
+    """No bug shows, the split does not matter, and the report can be made."""
     request = request or request_for(protocol) | {"stream": rng.random() < 0.8}
     run = normalize(body, protocol, request)
     assert "proxy-error" not in run.rules
