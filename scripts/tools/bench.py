@@ -37,7 +37,7 @@ class Bench:
         self.upstream = self.track.upstream
 
     def live(self):
-        with self.track.proxies(script=processes.FLOOR) as proxies:  # How much of a ratio is noise.
+        with self.track.proxies(twin=processes.FLOOR) as proxies:  # How much of a ratio is noise.
             self._per_event(proxies, "chat", "text")
         with self.track.proxies() as proxies:
             for protocol, kind in itertools.product(self.protocols, (*KINDS, PADDED, UNALIKE)):
@@ -62,6 +62,8 @@ class Bench:
         with self.track.proxies() as proxies:
             for protocol in self.protocols:
                 self._per_request(proxies, protocol)
+        with self.track.proxies(parsing=processes.PARSING_FLOOR) as proxies:
+            self._per_request(proxies, "chat")
         if self.litellm:
             with self.track.proxies(litellm=True) as proxies:
                 self._per_request({name: proxies[name] for name in ("toolmend", "LiteLLM")}, "chat")
@@ -71,7 +73,7 @@ class Bench:
         for label, request, kind in (("small", small, "text"), ("500 KB", large, "text"), ("500 KB", large, KINDS[1])):
             events, body = workloads.events(protocol, kind, 10), json.dumps(request).encode()
             measure = partial(self.track.burst, protocol=protocol, events=events, request=body)
-            report(f"{protocol}, {label} request, {kind}", "CPU ms", self.track.in_turn(proxies, measure, 30), 1e3, 1)
+            report(f"{protocol}, {label} request, {kind}", "CPU ms", self.track.in_turn(proxies, measure, 60), 1e3, 1)
         waits = self.track.in_turn(proxies, partial(self._first_token, protocol=protocol), 12)
         report(f"{protocol}, first token", "ms", waits, 1e3, 2)
 
@@ -187,7 +189,7 @@ SECTIONS = ("live", "mitmweb", "requests", "scale", "memory", "library", "report
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
-    parser.add_argument("sections", nargs="*", choices=SECTIONS, help="all by default, which takes about 15 minutes")
+    parser.add_argument("sections", nargs="*", choices=SECTIONS, help="all by default, which takes about 25 minutes")
     parser.add_argument("--protocols", nargs="+", choices=PROTOCOLS, default=list(PROTOCOLS))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--litellm", action="store_true", help="add LiteLLM's proxy, installed in .venv-litellm")

@@ -53,8 +53,9 @@ class Track:
         pin(os.getpid(), cores[0])
 
     @contextlib.contextmanager
-    def proxies(self, program="mitmdump", script="addon", *, litellm=False):
-        scripts = {"floor": processes.FLOOR, "toolmend" if script == "addon" else "floor again": script}
+    def proxies(self, program="mitmdump", *, litellm=False, **scripts):
+        """The floor, then toolmend or else the named `scripts`."""
+        scripts = {"floor": processes.FLOOR} | (scripts or {"toolmend": "addon"})
         starts = {name: processes.mitmproxy(self.folder, self.upstream.url, s, program) for name, s in scripts.items()}
         if litellm:
             starts["LiteLLM"] = processes.litellm(self.folder, self.upstream.url)

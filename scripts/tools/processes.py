@@ -14,6 +14,7 @@ from toolmend.cli.demo import free_port
 from toolmend.samples.sample import PATHS
 
 FLOOR = str(Path(__file__).with_name("floor.py"))
+PARSING_FLOOR = str(Path(__file__).with_name("parsing_floor.py"))
 LITELLM = rig.ROOT / ".venv-litellm"
 
 
