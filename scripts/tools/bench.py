@@ -14,7 +14,7 @@ from pathlib import Path
 
 from scripts.tools import processes, workloads
 from scripts.tools.measuring import Track, paced, report
-from scripts.tools.workloads import KINDS, PADDED, UNALIKE
+from scripts.tools.workloads import KINDS, OTHER_TEXTS
 from tests import rig
 from tests.markup.families import GRAMMARS
 from toolmend import Normalizer, jsontext
@@ -40,7 +40,7 @@ class Bench:
         with self.track.proxies(twin=processes.FLOOR) as proxies:  # How much of a ratio is noise.
             self._per_event(proxies, "chat", "text")
         with self.track.proxies() as proxies:
-            for protocol, kind in itertools.product(self.protocols, (*KINDS, PADDED, UNALIKE)):
+            for protocol, kind in itertools.product(self.protocols, (*KINDS, *OTHER_TEXTS)):
                 self._per_event(proxies, protocol, kind)
         if self.litellm:
             with self.track.proxies(litellm=True) as proxies:
@@ -93,8 +93,10 @@ class Bench:
                 sizes = {label: workloads.events(protocol, kind, size // 16, 16) for label, size in SIZES}
                 costs = self.track.in_turn(sizes, partial(self.track.burst, proxies["toolmend"], protocol))
                 report(f"{protocol}, {kind}", "CPU ms", costs, 1e3)
-                stalls = {name: self._stall(proxy, protocol, sizes["1 MB"]) for name, proxy in proxies.items()}
-                report("  longest stall of another stream", "ms", [stalls], 1e3)
+                stalls = self.track.in_turn(
+                    {"toolmend": proxies["toolmend"]}, partial(self._stall, protocol=protocol, events=sizes["1 MB"])
+                )
+                report("  longest stall of another stream", "ms", stalls, 1e3)
 
     def _stall(self, proxy, protocol, events):
         """The longest silence in a stream of text while a 1 MB call passes, 16 events a millisecond."""
@@ -126,7 +128,7 @@ class Bench:
         report("200 streams, 500 events into each", "RSS MB", [peaks])
 
     def library(self):
-        for protocol, kind in itertools.product(self.protocols, (*KINDS, PADDED, UNALIKE)):
+        for protocol, kind in itertools.product(self.protocols, (*KINDS, *OTHER_TEXTS)):
             events = workloads.events(protocol, kind, 50_000)
             costs = self.track.in_turn({"": events}, partial(library_cost, protocol=protocol))
             report(f"{protocol}, {kind}", "events/s", [{"": len(events) / cost[""]} for cost in costs])

@@ -1,29 +1,30 @@
-"""The synthetic replies and requests that the benchmark sends. The text is the standard library's source."""
+"""The synthetic replies and requests that the benchmark sends. The text is Python's own source and manual."""
 
 import argparse
 import inspect
 import json
 import textwrap
+from pydoc_data.topics import topics
 
 from tests.markup.families import FAMILIES, GRAMMARS
 from toolmend.samples.events import Part, reply
 from toolmend.samples.sample import request_for, to_stream
 
 KINDS = ("text", "clean call", "repaired call", "leaked call")
-PADDED, UNALIKE = "padded text", "text, events unalike"
-CODE, PROSE = inspect.getsource(argparse), " ".join(inspect.getsource(textwrap).split())
+PROSE, PADDED, UNALIKE = OTHER_TEXTS = ("prose", "padded text", "text, events unalike")
+CODE, CODE_ON_A_LINE = inspect.getsource(argparse), " ".join(inspect.getsource(textwrap).split())
 
 
 def filler(source, size):
     return (source * (size // len(source) + 1))[:size]
 
 
-def events(protocol, kind, count, step=4, family=None, source=PROSE):
+def events(protocol, kind, count, step=4, family=None, source=CODE_ON_A_LINE):
     """About `count` events of `step` characters each, as bytes."""
     size = count * step
     arguments = {"path": "a.py", "content": filler(CODE, size)}
-    if kind in ("text", PADDED, UNALIKE):
-        text = filler(source, size)
+    if kind in ("text", *OTHER_TEXTS):
+        text = filler(topics["execmodel"] if kind == PROSE else source, size)
     elif kind == "leaked call":
         text = FAMILIES[family or next(iter(GRAMMARS.values()))]([("write_file", arguments)])
     else:
@@ -58,7 +59,7 @@ def spoil_every_event(protocol, stream):
 
 def large_request(protocol, size=500_000, turns=100):
     """A long agent conversation with forty tools."""
-    schema = {"type": "object", "properties": {key: {"type": "string", "description": PROSE[:200]} for key in "abcd"}}
+    schema = {"type": "object", "properties": {key: {"type": "string", "description": CODE_ON_A_LINE[:200]} for key in "abcd"}}
     request = request_for(protocol, {f"tool_{number}": schema for number in range(40)})
     share = (size - len(json.dumps(request))) * 9 // 10 // turns
     history = request["input" if protocol == "responses" else "messages"]

@@ -47,8 +47,8 @@ def _delimited(verb: str, inside: str) -> str:
 
 
 def _word(word: str) -> str:
-    """A marker that is a plain word. It cannot stand in mid-sentence, so prose never waits for it."""
-    return rf"{word[0]}(?<!\w.)(?<!\w .){word[1:]}"
+    """A marker that is a plain word. It cannot stand in mid-sentence, so prose and code seldom wait for it."""
+    return rf"""{word[0]}(?<![\w,=('"\[].)(?<![\w,=] .){word[1:]}"""
 
 
 class Sign(Enum):

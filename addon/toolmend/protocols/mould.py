@@ -1,7 +1,6 @@
 """The shape that like events share, and what the client gets for each of them."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from json.decoder import scanstring  # type: ignore[attr-defined]
 from operator import itemgetter
@@ -12,17 +11,19 @@ from ..findings import Numbers
 from . import body
 from .codec import Inlet
 
-# What may differ between like events: its name, the bytes before it, and its own. Codecs pass the last
-# three on whatever their value. The bounds keep an event that fits far below the limit on size.
+# What may differ between like events: its name, then the bytes before it, in it and after it. Codecs pass
+# the last three on whatever their value. The bounds keep an event that fits far below the limit on size.
 _SLOTS = {
-    "text": (rb'"%b": ?"', rb'(?:[^"\\]{1,999}+|\\.){1,999}+"'),
-    "number": (rb'"sequence_number": ?', rb"[1-9]\d{0,15}+(?=[\s,}])"),
-    "time": (rb'"created": ?', rb"[1-9]\d{0,15}+(?=[\s,}])"),
-    "padding": (rb'"(?:obfuscation|p)": ?"', rb'\w{0,999}+"'),
-    "spaces": (rb"(?<! )", rb" {0,999}+(?=\}\s*+\Z)"),
+    "text": (rb'"%b": ?"', rb'[^"\\]{1,999}+"|(?:[^"\\]{1,999}+|\\.){1,999}+"', rb""),
+    "number": (rb'"sequence_number": ?', rb"[1-9]\d{0,15}+", rb"[\s,}]"),
+    "time": (rb'"created": ?', rb"[1-9]\d{0,15}+", rb"[\s,}]"),
+    "padding": (rb'"(?:obfuscation|p)": ?"', rb'\w{0,999}+"', rb""),
+    "spaces": (rb"(?<! )", rb" {0,999}+", rb"\}\s*+\Z"),
 }
+_ANY_SLOT = b"|".join(
+    b"%b(?P<%b>%b)(?=%b)" % (before, name.encode(), own, after) for name, (before, own, after) in _SLOTS.items()
+)
 _LARGEST_SPECIMEN = 2048  # Bytes. A longer pattern takes long to compile.
-_ANY_SLOT = b"|".join(b"%b(?P<%b>%b)" % (lead, name.encode(), own) for name, (lead, own) in _SLOTS.items())
 
 
 @dataclass(frozen=True)
@@ -52,20 +53,18 @@ class _Cut:
         return (body.readable_object(b'{"":"%b}' % self.slots["text"]) or {}).get("")
 
     def pattern(self) -> bytes:
-        groups = [b"(?P<%b>%b)" % (name.encode(), _SLOTS[name][1]) for name in self.slots]
-        return self._with(groups, re.escape)
+        """For all after the first part. That part is quicker to compare, and usually holds the reply's ids."""
+        groups = (b"(?P<%b>%b)" % (name.encode(), _SLOTS[name][1]) for name in self.slots)
+        return b"".join(group + re.escape(part) for group, part in zip(groups, self.between[1:], strict=True))
 
     def form(self) -> bytes:
         """A format for such events. Spaces get no place in it, since a rewritten event has none."""
-        holes = [b"" if name == "spaces" else b"%b" for name in self.slots]
-        return self._with(holes, lambda part: part.replace(b"%", b"%%"))
+        holes = [b"", *(b"" if name == "spaces" else b"%b" for name in self.slots)]
+        return b"".join(hole + part.replace(b"%", b"%%") for hole, part in zip(holes, self.between, strict=True))
 
     def follows(self, earlier: "_Cut") -> bool:
         alike = (self.between, list(self.slots)) == (earlier.between, list(earlier.slots))
         return alike and (not self.number or self.number == earlier.number + 1)
-
-    def _with(self, fillings: list[bytes], escape: Callable[[bytes], bytes]) -> bytes:
-        return b"".join(escape(part) + filling for part, filling in zip(self.between, [*fillings, b""], strict=True))
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,8 @@ class Mould:
         self._take, self._log = specimen.inlet.take, specimen.inlet.log
         self.casts = 0
         self._unsettled: list[str] = []
-        self._fit = re.compile(upstream.pattern()).fullmatch
+        self._head, self._head_size = upstream.between[0], len(upstream.between[0])
+        self._match_rest = re.compile(upstream.pattern()).fullmatch
         self._numbered = bool(upstream.number)
         self._number = upstream.number + 1  # That of the first event that is not settled.
         self._shift = client.number - upstream.number
@@ -117,7 +117,7 @@ class Mould:
 
     def cast(self, raw: bytes) -> bytes:
         """What the client gets for `raw`, if that is one whole event that fits and can pass. Otherwise nothing."""
-        if not (match := self._fit(raw)) or (self._numbered and not self._is_in_step(match)):
+        if not (match := self._fit(raw)):
             return b""
         try:
             text = scanstring(match["text"].decode(), 0)[0]
@@ -147,9 +147,12 @@ class Mould:
 
     def keep_in_step(self, raw: bytes) -> bool:
         """Count an event that the codec has read instead. Returns whether it has this shape."""
-        fits = (match := self._fit(raw)) is not None and (not self._numbered or self._is_in_step(match))
+        fits = self._fit(raw) is not None
         self._number += fits
         return fits
 
-    def _is_in_step(self, match: re.Match[bytes]) -> bool:
-        return int(match["number"]) == self._number + len(self._unsettled)
+    def _fit(self, raw: bytes) -> re.Match[bytes] | None:
+        match = self._match_rest(raw, self._head_size) if raw.startswith(self._head) else None
+        if self._numbered and match and int(match["number"]) != self._number + len(self._unsettled):
+            return None
+        return match

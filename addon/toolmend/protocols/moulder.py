@@ -41,11 +41,8 @@ class Moulder:
         """Read an event that the mould cannot cast. The mould stays only if nothing new happens."""
         self._mould = None
         journal = self._read_with_journal(frame)
-        if (
-            (frame.data is None or mould.keep_in_step(frame.raw))
-            and len(self._queue) < _BRIEF_HOLD
-            and journal <= mould.journal
-        ):
+        is_alike = frame.data is None or mould.keep_in_step(frame.raw)
+        if is_alike and journal <= mould.journal and len(self._queue) < _BRIEF_HOLD:
             self._mould = mould
         elif mould.casts >= _FIRST_WAIT:
             self._wait = _FIRST_WAIT

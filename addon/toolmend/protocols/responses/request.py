@@ -9,15 +9,14 @@ from ..model import Request, permitted_names, text_in
 
 def read_request(body: Json) -> Request:
     given = body.get("input")
-    items = given if isinstance(given, list) else [{"role": "user", "content": given}] if given else []
+    items = [{"role": "user", "content": given}] if isinstance(given, str) else as_objects(given)
     # A tool search lists the tools that it loaded in an item of the input.
-    holders = [holder for holder in (body, *items) if type(holder) is dict and "tools" in holder]
-    declared = [entry for holder in holders for entry in as_objects(holder["tools"])]
+    declared = [entry for holder in (body, *items) if "tools" in holder for entry in as_objects(holder["tools"])]
     offer = Offer(
         tools=list(_read_tools(declared)),
         permitted=permitted_names(body.get("tool_choice")),
         json_format=as_text(as_object(as_object(body.get("text")).get("format")).get("type")).startswith("json"),
-        read_history=lambda: _read_history(as_objects(items)),
+        read_history=lambda: _read_history(items),
     )
     return Request(body, offer, as_count(body.get("max_output_tokens")))
 
