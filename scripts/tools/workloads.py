@@ -59,7 +59,10 @@ def spoil_every_event(protocol, stream):
 
 def large_request(protocol, size=500_000, turns=100):
     """A long agent conversation with forty tools."""
-    schema = {"type": "object", "properties": {key: {"type": "string", "description": CODE_ON_A_LINE[:200]} for key in "abcd"}}
+    schema = {
+        "type": "object",
+        "properties": {key: {"type": "string", "description": CODE_ON_A_LINE[:200]} for key in "abcd"},
+    }
     request = request_for(protocol, {f"tool_{number}": schema for number in range(40)})
     share = (size - len(json.dumps(request))) * 9 // 10 // turns
     history = request["input" if protocol == "responses" else "messages"]
