@@ -5,6 +5,7 @@ import datetime
 import http.client
 import ipaddress
 import json
+import random
 import socket
 import socketserver
 import ssl
@@ -24,7 +25,6 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from mitmproxy.io import FlowReader
 
-from toolmend.cli.demo import free_port
 from toolmend.samples.sample import PATHS, request_for
 
 ROOT = Path(__file__).parent.parent
@@ -40,6 +40,16 @@ def wait_until(condition):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
     return value
+
+
+def free_port():
+    """The next is free too. Both lie below the ports that the system hands out, so they stay free until used."""
+    while True:
+        port = random.SystemRandom().randrange(20_000, 32_000, 2)
+        with contextlib.suppress(OSError):
+            for each in (port, port + 1):
+                socket.create_server(("127.0.0.1", each)).close()
+            return port
 
 
 @dataclass

@@ -9,7 +9,6 @@ from mitmproxy.io import FlowWriter
 
 from tests import rig
 from toolmend import Rule
-from toolmend.cli.demo import free_port
 from toolmend.samples import field_reports
 from toolmend.samples.events import Part, reply
 from toolmend.samples.examples import EXAMPLES
@@ -45,7 +44,7 @@ def record_samples(folder, upstream):
 
 def record_gateway(folder, provider):
     """The provider makes two valid calls. The gateway loses the second, and says `stop`."""
-    port = free_port()
+    port = rig.free_port()
 
     def lossy(wire):
         request = json.dumps(wire.received.json | {"model": "provider-model"}).encode()

@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 from tests import rig
-from toolmend.cli.demo import free_port
 from toolmend.samples.sample import PATHS
 
 FLOOR = str(Path(__file__).with_name("floor.py"))
@@ -64,8 +63,8 @@ def running(command, port, **options):
 
 
 def mitmproxy(folder, url, script="addon", program="mitmdump"):
-    port = free_port()
-    web = ["--no-web-open-browser", "--web-port", str(free_port())] if program == "mitmweb" else []
+    port = rig.free_port()
+    web = ["--no-web-open-browser", "--web-port", str(rig.free_port())] if program == "mitmweb" else []
     settings = ["--set", f"confdir={folder}", "--set", "connection_strategy=lazy"]
     return running(
         [rig.BIN / program, "-q", "-s", script, "--mode", f"reverse:{url}@127.0.0.1:{port}", *settings, *web], port
@@ -78,7 +77,7 @@ def litellm(folder, url, port=None):
         subprocess.run([sys.executable, "-m", "venv", LITELLM], check=True)
         subprocess.run([LITELLM / "bin" / "pip", "install", "--quiet", "litellm[proxy]"], check=True)
     model = {"model": "openai/renamed", "api_base": f"{url}/v1", "api_key": "unused"}
-    config, port = Path(folder, "litellm.yaml"), port or free_port()
+    config, port = Path(folder, "litellm.yaml"), port or rig.free_port()
     settings = {"litellm_settings": {"telemetry": False}, "general_settings": {"master_key": rig.KEY}}
     config.write_text(json.dumps({"model_list": [{"model_name": "demo", "litellm_params": model}], **settings}))
     local = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "POLICY_TEMPLATES")

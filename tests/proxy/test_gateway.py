@@ -1,7 +1,6 @@
 """toolmend on both sides of a stand-in gateway."""
 
 import json
-import socket
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests import rig
-from toolmend.cli.demo import free_port
 from toolmend.proxy import saved
 from toolmend.report.report import build
 from toolmend.samples.events import Part, reply
@@ -31,17 +29,9 @@ def provider(wire):
     wire.stream(body.replace(b'"tool_calls"}', b'"stop"}') if "sloppy" in prompt else body)
 
 
-def is_free(port):
-    try:
-        socket.create_server(("127.0.0.1", port)).close()
-    except OSError:
-        return False
-    return True
-
-
 @pytest.fixture(scope="module")
 def chain(upstream, tmp_path_factory):
-    port = next(port for port in iter(free_port, 0) if is_free(port + 1))
+    port = rig.free_port()
 
     def gateway(wire):
         request = wire.received.json

@@ -9,7 +9,6 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests import rig
-from toolmend.cli.demo import free_port
 from toolmend.proxy import web
 from toolmend.samples.events import calls, chunk, fragment, header
 from toolmend.samples.field_reports import OBJECT_ARGUMENTS
@@ -24,7 +23,7 @@ expect.set_options(timeout=rig.PATIENCE * 1000)
 
 @pytest.fixture(scope="module")
 def mitmweb(upstream, tmp_path_factory):
-    port = free_port()
+    port = rig.free_port()
     options = ["--no-web-open-browser", "--web-port", str(port), "--set", f"web_password={PASSWORD}"]
     with rig.start(tmp_path_factory.mktemp("mitmweb"), upstream, *options, program="mitmweb") as proxy:
         rig.wait_until(lambda: rig.is_listening(port))

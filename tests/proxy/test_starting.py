@@ -9,7 +9,6 @@ import pytest
 
 from tests import rig
 from tests.reading import read
-from toolmend.cli.demo import free_port
 from toolmend.proxy import launch
 from toolmend.proxy.startup._toolmend_argv import name_entry_file
 from toolmend.samples.field_reports import CALL_IN_REASONING, OBJECT_ARGUMENTS
@@ -92,7 +91,7 @@ def test_the_library_does_not_import_mitmproxy():
 
 
 def serve(folder, url, *options):
-    port = free_port()
+    port = rig.free_port()
     return rig.Proxy(folder, [rig.BIN / "toolmend", "serve", url, "--port", str(port), *options, "--"], port)
 
 
@@ -104,7 +103,7 @@ def test_serve_prints_the_base_url_and_repairs(upstream, tmp_path):
 
 
 def test_an_upstream_that_is_down_gives_a_502(tmp_path):
-    with serve(tmp_path, f"127.0.0.1:{free_port()}") as proxy:
+    with serve(tmp_path, f"127.0.0.1:{rig.free_port()}") as proxy:
         response = proxy.post()
         assert response.status == 502 and b"Connect call failed" in response.read()
 

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     by_model = {sample.request["model"]: sample for sample in FIELD_REPORTS}
     upstream = StandIn(lambda request: (to_stream([event]) for event in by_model[request["model"]].events))
-    port = free_port()
+    port = _free_port()
     words = [*launch.arguments({port: launch.Upstream.parse(upstream.url)}), *args.mitmproxy_options]
     if args.web:
         threading.Thread(target=_send_all, args=(port,), daemon=True).start()
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def free_port() -> int:
+def _free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as spare:
         return int(spare.getsockname()[1])
 
