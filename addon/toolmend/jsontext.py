@@ -20,7 +20,7 @@ _LOOSE_TOKEN = re.compile(
 )
 # Python keeps an unknown escape as two characters, so `'C:\dir\new'` would be read half one way.
 _PYTHON_STRING = re.compile(r"""'(?:[^'\\]++|\\[\\'"nrtbfxuU])*+'""")
-_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
+PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _CONTROL = re.compile(r"[\x00-\x1f]")
 _MEMBER_GAP = re.compile(r"[\s{,:]*")
 
@@ -135,6 +135,14 @@ def mend(text: str) -> str:
     return _LOOSE_TOKEN.sub(_respell, text)
 
 
+def loads_mended(text: str) -> Any:
+    """Parse `text` as it is or, failing that, mended. Raises as `loads` does."""
+    try:
+        return loads(text)
+    except ValueError:
+        return loads(mend(text))
+
+
 def _respell(match: re.Match[str]) -> str:
     token = match[0]
     if token[0] == '"':
@@ -145,7 +153,7 @@ def _respell(match: re.Match[str]) -> str:
         return token[:-1]
     if match[1]:
         return f'"{token.removesuffix(match[1])}"{match[1]}'
-    return _PYTHON_WORDS.get(token, token)
+    return PYTHON_WORDS.get(token, token)
 
 
 def _respell_python_string(token: str) -> str:
@@ -177,6 +185,11 @@ def as_object(value: Any) -> Json:
 
 def as_objects(value: Any) -> list[Json]:
     return [*filter(_is_object, value)] if isinstance(value, list) else []
+
+
+def as_one_or_more_objects(value: Any) -> list[Json]:
+    """Some servers leave out the list round a single object."""
+    return as_objects([value] if isinstance(value, dict) and value else value)
 
 
 def as_text(value: Any) -> str:

@@ -23,3 +23,13 @@ class LimitError(Exception):
         amount = f"{limit // MIB} MiB" if limit >= MIB else str(limit)
         super().__init__(f"the limit on {what} is {amount}")
         self.refusal = f"toolmend refused the upstream's reply: {self}."
+
+
+def check_calls(count: int) -> None:
+    if count > CALLS:
+        raise LimitError("calls in one reply", CALLS)
+
+
+def check_event_size(size: int) -> None:
+    if size > EVENT_BYTES:
+        raise LimitError("one event", EVENT_BYTES)

@@ -215,6 +215,6 @@ def _identical(left: Iterable[Any], right: Iterable[Any]) -> bool:
 
 def _decode(text: str, *, python: bool) -> Any:
     try:
-        return jsontext.loads(text)
+        return jsontext.loads_mended(text) if python else jsontext.loads(text)
     except ValueError:
-        return _decode(jsontext.mend(text), python=False) if python else _UNREADABLE
+        return _UNREADABLE

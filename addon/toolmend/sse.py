@@ -67,9 +67,7 @@ class Reader:
 
     def check_size(self) -> None:
         """Raise if the frame that is arriving is already too large."""
-        size = len(self._unended) + (len(self._draft.raw) if self._draft else 0)
-        if size > limits.EVENT_BYTES:
-            raise limits.LimitError("one event", limits.EVENT_BYTES)
+        limits.check_event_size(len(self._unended) + (len(self._draft.raw) if self._draft else 0))
 
     def peek(self) -> list[Frame]:
         """What `close` would return now."""

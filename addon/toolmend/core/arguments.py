@@ -82,8 +82,7 @@ class ArgumentReader:
             text = "{}" + text[2:]
         at = 0
         while at < len(text) and not (objects and text[at] != "{" and _JUNK.fullmatch(text, at)):
-            if len(objects) >= limits.CALLS:
-                raise limits.LimitError("calls in one reply", limits.CALLS)
+            limits.check_calls(len(objects) + 1)
             end = jsontext.value_end(text, at) if text[at] in '{"' else None
             if end is None or (one := self._as_object(text[at:end])) is None:
                 return []

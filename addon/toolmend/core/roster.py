@@ -23,8 +23,7 @@ class Roster:
         self._by_id: dict[str, Call] = {}
 
     def open(self, call: Call) -> Call:
-        if len(self.calls) >= limits.CALLS:
-            raise limits.LimitError("calls in one reply", limits.CALLS)
+        limits.check_calls(len(self.calls) + 1)
         self.calls.append(call)
         return call
 

@@ -61,7 +61,7 @@ class Attempt:
             self.refuse(Rule.MARKUP_AMBIGUOUS, f"{excerpt(tool.name)} takes one text, and was not given one.")
         if self.refusal is None:
             self.calls.append(FoundCall(tool, arguments, rule, call_id))
-            check_call_count(len(self.calls))
+            limits.check_calls(len(self.calls))
 
     def expect[Kind](self, markers: Markers[Kind]) -> Reading[Token[Kind]]:
         return required((yield from self.tape.take(markers)))
@@ -71,11 +71,6 @@ def required[Kind](token: Token[Kind] | None) -> Token[Kind]:
     if token is None:
         raise NotACallError
     return token
-
-
-def check_call_count(count: int) -> None:
-    if count > limits.CALLS:
-        raise limits.LimitError("calls in one reply", limits.CALLS)
 
 
 def check_depth(depth: int) -> None:

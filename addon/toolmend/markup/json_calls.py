@@ -176,10 +176,6 @@ def _skip_structure(tape: Tape) -> Reading[None]:
 
 def _decode(text: str) -> Any:
     try:
-        return jsontext.loads(text)
-    except ValueError:
-        pass
-    try:
-        return jsontext.loads(jsontext.mend(text))
+        return jsontext.loads_mended(text)
     except ValueError:
         raise NotACallError from None

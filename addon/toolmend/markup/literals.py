@@ -32,7 +32,6 @@ _LIST = marker(r"\[")
 _FUNCTION = marker(rf"(?P<name>{NAME})\(")
 _ANOTHER_FUNCTION = marker(rf"[,;]?{SPACE}(?P<name>{NAME})\(")
 _OBJECT_IN_PARENTHESES = marker(r"\((?=\{)")
-_WORDS = {"True": "true", "False": "false", "None": "null"}
 _NOT_AN_ESCAPE = re.compile(r"""\\(?![\n'"abfnrtv0-3]|x[\da-fA-F]{2}|u[\da-fA-F]{4}|U[\da-fA-F]{8})""", re.ASCII)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89abAB]")
 _NO_WORD = object()
@@ -156,7 +155,7 @@ class _Literals:
 
 def _word(text: str) -> Any:
     try:
-        return jsontext.loads(_WORDS.get(text, text))
+        return jsontext.loads(jsontext.PYTHON_WORDS.get(text, text))
     except ValueError:
         return _NO_WORD
 

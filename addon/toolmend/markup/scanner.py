@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from sys import maxsize
 
+from .. import limits
 from ..offer import Offer
 from ..rules import Rule
 from . import blocks, dialects, grammars
-from .attempt import Attempt, check_call_count, excerpt
+from .attempt import Attempt, excerpt
 from .blocks import Block
 from .dialects import Sign, Wrapper
 from .grammars import MARKERS, Kind
@@ -257,7 +258,7 @@ class Scanner:
         # An echo counts too, because each one costs a search of the tool results.
         echoed = block.refusal is not None and block.refusal.rule is Rule.MARKUP_ECHOED
         self._call_count += len(block.calls) + echoed
-        check_call_count(self._call_count)
+        limits.check_calls(self._call_count)
         if block.calls or block.cut or block.leftover:
             self.blocks.append(block)
             block.held = not self._in_think_block

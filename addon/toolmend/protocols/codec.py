@@ -195,8 +195,7 @@ class Codec(ABC):
         return Event(self.ledger.now, {}, raw)
 
     def _parse(self, frame: sse.Frame, data: bytes) -> Event | None:
-        if len(data) > limits.EVENT_BYTES:
-            raise limits.LimitError("one event", limits.EVENT_BYTES)
+        limits.check_event_size(len(data))
         try:
             value = jsontext.loads(data.decode(), _EVENT_DECODER)
         except ValueError:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from mitmproxy import exceptions, http
 from mitmproxy.io import FlowReader
 
-from ..protocols import protocol_at
 from ..report.examine import examine
 from ..report.record import FormatError, Record
 from . import keys
-from .saved import load, public_url
+from .flows import body_of, protocol_of, public_url
+from .saved import load
 
 
 def read_records(data: bytes) -> Iterator[Record]:
@@ -26,9 +26,8 @@ def read_records(data: bytes) -> Iterator[Record]:
 
 
 def _examine(flow: http.HTTPFlow) -> Record | None:
-    protocol = protocol_at(flow.request.path) if flow.request.method == "POST" else None
-    reply = flow.response.get_content(strict=False) if flow.response else None
+    protocol, reply = protocol_of(flow), body_of(flow.response)
     if protocol is None or flow.response is None or not reply:
         return None
-    request = flow.request.get_content(strict=False) or b""
+    request = body_of(flow.request)
     return examine(protocol, keys.scrubbed(flow, reply), request, flow.response.status_code, public_url(flow))

@@ -7,12 +7,12 @@ from weakref import WeakKeyDictionary
 from mitmproxy import http
 
 from .. import markup
-from ..protocols import protocol_at
 from ..report.record import Record
 from ..rules import Rule
 from . import framing, pairing, saved
 from .decoding import Decoder
 from .exchange import Exchange
+from .flows import body_of, protocol_of, public_url
 from .options import Options
 from .sweeper import Sweeper
 from .turns import Turns
@@ -46,12 +46,12 @@ class Repair:
 
     def request(self, flow: http.HTTPFlow) -> None:
         settings = self._options.current
-        protocol = protocol_at(flow.request.path) if flow.request.method == "POST" else None
+        protocol = protocol_of(flow)
         if protocol is None or (settings.filter and not settings.filter(flow)):
             return
         if not flow.live and (saved.has(flow) or not (flow.response and flow.response.raw_content)):
             return  # It is judged already, or was saved without its reply.
-        body = flow.request.get_content(strict=False) or b""
+        body = body_of(flow.request)
         if (request := protocol.parse_request(body)) is None:
             if flow.request.stream:
                 logger.warning("toolmend: not repairing a request that stream_large_bodies kept from it")
@@ -60,7 +60,7 @@ class Repair:
         exchange = Exchange(
             protocol, request, settings, observe=settings.observe or inner, others_running=len(self.active)
         )
-        exchange.url, exchange.request_body = saved.public_url(flow), body
+        exchange.url, exchange.request_body = public_url(flow), body
         exchange.via_gateway = bool(settings.provider_port) and not inner
         if inner:
             pairing.attach(exchange, self.active.values())
@@ -93,7 +93,7 @@ class Repair:
             saved.reopen(flow)
             return
         if not _is_success(flow.response):
-            exchange.pass_untouched(flow.response.get_content(strict=False) or b"")
+            exchange.pass_untouched(body_of(flow.response))
             exchange.note(Rule.HTTP_ERROR, f"status {exchange.status}")
             self._turns.learn_refusal(flow, exchange)
         elif not exchange.streamed and flow.response.raw_content is None:

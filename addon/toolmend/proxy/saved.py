@@ -7,6 +7,7 @@ from mitmproxy import http
 from ..report.record import FormatError, Record
 from ..report.report import build
 from . import keys, labels
+from .flows import body_of, public_url
 
 _RECORD = "toolmend"
 
@@ -15,11 +16,6 @@ logger = logging.getLogger(__name__)
 
 def has(flow: http.HTTPFlow) -> bool:
     return _RECORD in flow.metadata
-
-
-def public_url(flow: http.HTTPFlow) -> str:
-    """Without the query, which may hold a key."""
-    return flow.request.url.partition("?")[0]
 
 
 def store(flow: http.HTTPFlow, record: Record, model: str) -> None:
@@ -31,8 +27,7 @@ def load(flow: http.HTTPFlow) -> Record | None:
     """Raises FormatError."""
     if not has(flow):
         return None
-    client = flow.response.get_content(strict=False) if flow.response else None
-    return _without_keys(flow, flow.metadata[_RECORD], client or b"")
+    return _without_keys(flow, flow.metadata[_RECORD], body_of(flow.response))
 
 
 def preview(flow: http.HTTPFlow, unfinished: Record) -> Record:
@@ -63,5 +58,4 @@ def audit(flow: http.HTTPFlow) -> None:
 
 def _without_keys(flow: http.HTTPFlow, state: dict[str, object], client: bytes, *, running: bool = False) -> Record:
     state, client = keys.scrubbed(flow, [state, client])
-    request = flow.request.get_content(strict=False) or b""
-    return Record.from_state(state, request, client, public_url(flow), running=running)
+    return Record.from_state(state, body_of(flow.request), client, public_url(flow), running=running)

@@ -8,7 +8,8 @@ from mitmproxy import ctx, http
 
 from ..report import html
 from ..report.record import FormatError
-from . import labels, saved
+from . import labels
+from .flows import public_url
 from .repair import Repair
 from .reports import report_of
 
@@ -75,5 +76,5 @@ def _index_row(flow: http.HTTPFlow) -> html.IndexRow | None:
     if (known := labels.read(flow)) is None:
         return None
     when = time.strftime("%H:%M:%S", time.localtime(flow.timestamp_created))
-    subject = f"{known.model} · {saved.public_url(flow)}"
+    subject = f"{known.model} · {public_url(flow)}"
     return html.IndexRow(f"{PATH}/{flow.id}", when, known.verdict, subject, known.rules)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ... import jsontext, sse
 from ...core import Call, Event, Failure, Finish, Ledger
-from ...jsontext import Json, as_count, as_object, as_objects, as_text
+from ...jsontext import Json, as_count, as_object, as_objects, as_one_or_more_objects, as_text
 from ...rules import Rule
 from ..codec import KEEP_ALIVE_WORD, Codec, CodecSettings, Inlet
 from ..model import Request, error_message
@@ -40,7 +40,7 @@ class ChatCodec(Codec):
             if not ("error" in chunk or "error" in fields or fields.get("finish_reason")):
                 self._read_choices(event)
                 return
-        elif choices := as_objects([choices] if isinstance(choices, dict) and choices else choices):
+        elif choices := as_one_or_more_objects(choices):
             self.ledger.set(event, chunk, "choices", choices, Rule.CHUNK_SHAPE)
         else:
             self._read_choiceless(event)

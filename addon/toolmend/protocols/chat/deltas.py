@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from ...core import Event, Ledger, Roster
-from ...jsontext import Json, as_object, as_objects, as_text
+from ...jsontext import Json, as_object, as_objects, as_one_or_more_objects, as_text
 from ...rules import Rule
 from ..codec import DamagedError
 from ..model import text_in
@@ -57,7 +57,7 @@ class Deltas:
         calls = delta["tool_calls"]
         if type(calls) is list and len(calls) == 1 and type(calls[0]) is dict:
             self._native_calls = True
-        elif entries := as_objects([calls] if isinstance(calls, dict) and calls else calls):
+        elif entries := as_one_or_more_objects(calls):
             self._native_calls = True
             self._ledger.set(event, delta, "tool_calls", entries, Rule.CHUNK_SHAPE)
         elif calls and (not isinstance(calls, list) or any(calls)):

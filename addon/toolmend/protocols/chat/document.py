@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ...jsontext import Json, as_count, as_object, as_objects, as_text
+from ...jsontext import Json, as_count, as_object, as_objects, as_one_or_more_objects, as_text
 from ..model import Reply, ReplyCall, argument_text, error_message, text_in
 
 CHUNK = "chat.completion.chunk"
@@ -29,8 +29,7 @@ def _as_delta(position: int, choice: Json) -> Json:
 
 
 def _entries(holder: Json) -> list[Json]:
-    calls = holder.get("tool_calls")
-    return as_objects([calls] if isinstance(calls, dict) and calls else calls)
+    return as_one_or_more_objects(holder.get("tool_calls"))
 
 
 def assemble(chunks: Iterable[Json]) -> Json:
