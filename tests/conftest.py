@@ -1,8 +1,8 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.reading", "tests.rig")
+pytest.register_assert_rewrite("testkit.reading", "testkit.rig")
 
-from tests import rig  # noqa: E402
+from testkit import rig  # noqa: E402
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from pathlib import Path
 import toolmend
 
 PACKAGE = Path(toolmend.__file__).parent
-TOP_DOWN = ["cli", "proxy", "samples", "report", "normalizer", "protocols", "core", "markup"]
+TOP_DOWN = ["cli", "proxy", "samples", "report", "exchange", "normalizer", "protocols", "core", "markup", "wire"]
 
 
 def layer(module):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.reading import arguments_of, normalize
+from testkit.reading import arguments_of, normalize
 from toolmend import jsontext
 from toolmend.protocols import PROTOCOLS
 from toolmend.report.examine import examine

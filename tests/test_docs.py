@@ -2,14 +2,14 @@ import re
 
 import pytest
 
-from scripts.tools import docs
-from tests.rig import ROOT
+from testkit import rules_page
+from testkit.rig import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_rules_page_is_current():
-    assert docs.PAGE.read_text(encoding="utf-8") == docs.render(), "run scripts/make-docs"
+    assert rules_page.PAGE.read_text(encoding="utf-8") == rules_page.render(), "run scripts/make-docs"
 
 
 def test_every_option_is_documented():

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from scripts.tools.fuzz import TARGETS
-from tests.reading import normalize
+from testkit.fuzz import TARGETS
+from testkit.reading import normalize
 from toolmend.report.capture import read_capture
 from toolmend.report.record import FormatError
 from toolmend.report.report import build

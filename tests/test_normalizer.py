@@ -9,11 +9,12 @@ import weakref
 
 import pytest
 
-from tests.reading import normalize, read
-from toolmend import Normalizer, sse
+from testkit.reading import normalize, read
+from toolmend import Normalizer
 from toolmend.protocols import PROTOCOLS, moulder
 from toolmend.samples.events import Part, calls, chunk, fragment, header, reply
 from toolmend.samples.sample import DONE, request_for, to_stream
+from toolmend.wire import sse
 
 LS = [("bash", {"command": "ls"})]
 every_protocol = pytest.mark.parametrize("protocol", PROTOCOLS)

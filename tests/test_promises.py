@@ -5,16 +5,17 @@ import random
 
 import pytest
 
-from tests.faults import Plan, pieces, spoilt
-from tests.markup.families import FAMILIES
-from tests.reading import normalize, read
-from toolmend import Normalizer, jsontext, sse
+from testkit.families import FAMILIES
+from testkit.faults import Plan, pieces, spoilt
+from testkit.reading import normalize, read
+from toolmend import Normalizer, jsontext
 from toolmend.protocols import PROTOCOLS
 from toolmend.report.examine import examine
 from toolmend.report.report import build
 from toolmend.report.verdict import Verdict
 from toolmend.samples.events import Part, reply
 from toolmend.samples.sample import request_for, to_stream
+from toolmend.wire import sse
 
 SEEDS = range(250)
 pytestmark = pytest.mark.parametrize("protocol", PROTOCOLS)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.reading import normalize
+from testkit.reading import normalize
 from toolmend import Normalizer, Rule
 from toolmend.report.report import build
 from toolmend.rules import Grade

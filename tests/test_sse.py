@@ -1,6 +1,6 @@
 import pytest
 
-from toolmend import sse
+from toolmend.wire import sse
 
 A, B = b'{"a":1}', b'{"b":2}'
 CASES = {

@@ -7,7 +7,7 @@ from itertools import chain
 from .rules import Rule
 
 
-class Numbers:
+class EventRanges:
     """A sequence of event numbers, stored as runs, so that a fault on every event takes no memory."""
 
     __slots__ = ("bounds",)
@@ -30,8 +30,8 @@ class Numbers:
 class Finding:
     rule: Rule
     detail: str
-    events: Numbers = field(default_factory=Numbers)  # Empty if it is about the request or the connection.
-    origins: Numbers = field(default_factory=Numbers)  # For each event that was sent, the one that caused it.
+    events: EventRanges = field(default_factory=EventRanges)  # Empty if it is about the request or the connection.
+    origins: EventRanges = field(default_factory=EventRanges)  # For each event that was sent, the one that caused it.
 
     @property
     def before(self) -> list[int]:

@@ -7,16 +7,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
-from . import jsontext, limits, sse
+from . import jsontext, limits
 from .core import Event, Failure, Ledger
-from .findings import Finding, Numbers
-from .protocols import PROTOCOLS, body
+from .findings import EventRanges, Finding
+from .protocols import PROTOCOLS
 from .protocols.codec import Codec, CodecSettings
 from .protocols.fallback import Fallback
 from .protocols.model import Request
 from .protocols.mould import Mould
 from .protocols.moulder import Moulder
 from .rules import Grade, Rule
+from .wire import body, sse
 
 KEEP_ALIVE_SECONDS = 15
 
@@ -87,7 +88,7 @@ class Normalizer:
         return self._ledger.findings
 
     @property
-    def origins(self) -> Numbers:
+    def origins(self) -> EventRanges:
         """For each event that was sent, the number of the upstream event that caused it."""
         self._settle()
         return self._ledger.origins

@@ -37,7 +37,7 @@ class Alters(Flag):
 
 
 @dataclass(frozen=True)
-class Entry:
+class RuleInfo:
     grade: Grade
     problem: str
     action: str
@@ -45,23 +45,23 @@ class Entry:
     party: Party = Party.UPSTREAM
 
 
-def _lossless(problem: str, action: str, alters: Alters = Alters.NOTHING) -> Entry:
-    return Entry(Grade.LOSSLESS, problem, action, alters)
+def _lossless(problem: str, action: str, alters: Alters = Alters.NOTHING) -> RuleInfo:
+    return RuleInfo(Grade.LOSSLESS, problem, action, alters)
 
 
-def _interpreted(problem: str, action: str, alters: Alters) -> Entry:
-    return Entry(Grade.INTERPRETED, problem, action, alters)
+def _interpreted(problem: str, action: str, alters: Alters) -> RuleInfo:
+    return RuleInfo(Grade.INTERPRETED, problem, action, alters)
 
 
-def _reported(problem: str, action: str, alters: Alters = Alters.NOTHING) -> Entry:
-    return Entry(Grade.REPORT_ONLY, problem, action, alters)
+def _reported(problem: str, action: str, alters: Alters = Alters.NOTHING) -> RuleInfo:
+    return RuleInfo(Grade.REPORT_ONLY, problem, action, alters)
 
 
-def _note(problem: str, action: str, alters: Alters = Alters.NOTHING) -> Entry:
-    return Entry(Grade.REPORT_ONLY, problem, action, alters, Party.NOBODY)
+def _note(problem: str, action: str, alters: Alters = Alters.NOTHING) -> RuleInfo:
+    return RuleInfo(Grade.REPORT_ONLY, problem, action, alters, Party.NOBODY)
 
 
-def _leak(form: str) -> Entry:
+def _leak(form: str) -> RuleInfo:
     problem = f"A call arrived as text, {form}, so the agent has nothing to run."
     return _interpreted(problem, "Turned into a real call once the reply has finished.", Alters.RECOVERY)
 
@@ -73,7 +73,7 @@ _ERROR_ENDING = "The reply ends with an error, and no call is runnable."
 class Rule(Enum):
     """Each rule is named after its fault: `ARGUMENTS_OBJECT` is `arguments-object` to users."""
 
-    value: Entry
+    value: RuleInfo
     __hash__ = object.__hash__  # Enum's own is written in Python, and rules are looked up per event.
 
     # Framing and envelopes
@@ -437,7 +437,7 @@ class Rule(Enum):
     )
 
     # The next request
-    REASONING_DROPPED = Entry(
+    REASONING_DROPPED = RuleInfo(
         Grade.INTERPRETED,
         "The client sent a tool-calling turn back without its reasoning or signature; providers answer 400.",
         "What the upstream sent with that call is put back.",
@@ -461,7 +461,7 @@ class Rule(Enum):
     )
     RULE_DISABLED = _reported("A rule in `toolmend_disable` would have applied.", "That repair is not made.")
     CLIENT_LEFT = _note("The client hung up before the reply ended.", "What was held is discarded.", Alters.FAILURE)
-    PROXY_ERROR = Entry(
+    PROXY_ERROR = RuleInfo(
         Grade.REPORT_ONLY,
         "toolmend raised an exception. This is a bug in toolmend: please report it.",
         "Text passes unchecked from there on. If the reply holds a call, it ends with an error.",

@@ -15,8 +15,8 @@ from pathlib import Path
 from scripts.tools import processes, workloads
 from scripts.tools.measuring import Track, paced, report
 from scripts.tools.workloads import KINDS, OTHER_TEXTS
-from tests import rig
-from tests.markup.families import GRAMMARS
+from testkit import rig
+from testkit.families import GRAMMARS
 from toolmend import Normalizer, jsontext
 from toolmend.protocols import PROTOCOLS
 from toolmend.report import text

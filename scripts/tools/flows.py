@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mitmproxy.io import FlowWriter
 
-from tests import rig
+from testkit import rig
 from toolmend import Rule
 from toolmend.samples import field_reports
 from toolmend.samples.events import Part, reply

@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from tests import rig
+from testkit import rig
 from toolmend.samples.sample import PATHS
 
 FLOOR = str(Path(__file__).with_name("floor.py"))

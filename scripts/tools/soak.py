@@ -13,8 +13,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from scripts.tools import processes
-from tests import faults, rig
-from tests.reading import read
+from testkit import faults, rig
+from testkit.reading import read
 from toolmend.protocols import PROTOCOLS
 from toolmend.samples.sample import PATHS, request_for, to_stream
 

@@ -6,7 +6,7 @@ import json
 import textwrap
 from pydoc_data.topics import topics
 
-from tests.markup.families import FAMILIES, GRAMMARS
+from testkit.families import FAMILIES, GRAMMARS
 from toolmend.samples.events import Part, reply
 from toolmend.samples.sample import request_for, to_stream
 

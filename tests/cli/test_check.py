@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from tests import rig
-from tests.reading import read
+from testkit import rig
+from testkit.reading import read
 from toolmend.cli import main
 from toolmend.protocols import PROTOCOLS
 from toolmend.samples.events import Part, reply

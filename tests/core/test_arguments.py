@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from toolmend.core.arguments import ArgumentReader, State
+from toolmend.core.calls.arguments import ArgumentReader, State
 from toolmend.samples.sample import SCHEMAS
 from toolmend.schema import Schema
 

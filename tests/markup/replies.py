@@ -3,8 +3,8 @@
 import random
 from dataclasses import dataclass, field
 
+from toolmend.context import RequestContext, Tool
 from toolmend.markup import Fate, FoundCall, Recovery, Span
-from toolmend.offer import Offer, Tool
 
 
 def tool(name, required=(), /, **properties):
@@ -25,7 +25,7 @@ TOOLS = [
     tool("write_file", ["path", "content"], path="string", content="string"),
     Tool("apply_patch", freeform=True),
 ]
-OFFER = Offer(TOOLS)
+CONTEXT = RequestContext(TOOLS)
 
 
 @dataclass
@@ -46,9 +46,9 @@ def pieces(text, rng, longest=12):
         start = end
 
 
-def play(content, reasoning=(), *, offer=OFFER, whole=True, native=(), disabled=()):
+def play(content, reasoning=(), *, context=CONTEXT, whole=True, native=(), disabled=()):
     """One pass over a reply that is given as pieces."""
-    recovery = Recovery(offer, lambda rule: str(rule) not in disabled)
+    recovery = Recovery(context, lambda rule: str(rule) not in disabled)
     for piece in reasoning:
         recovery.reasoning(piece)
     content, spans, held = list(content), [], 0
@@ -89,9 +89,9 @@ def recover(content="", reasoning="", *, second_pass=True, **options):
     return result
 
 
-def held_after(*content, offer=OFFER):
+def held_after(*content, context=CONTEXT):
     """The text that is still waiting after these pieces."""
-    recovery, text, decided = Recovery(offer, lambda rule: True), "", 0
+    recovery, text, decided = Recovery(context, lambda rule: True), "", 0
     for piece in content:
         spans = recovery.content(piece)
         text += piece

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.markup.families import FAMILIES
+from testkit.families import FAMILIES
 from tests.markup.replies import recover, tool
-from toolmend.offer import Offer
+from toolmend.context import RequestContext
 
 PAGE = (Path(__file__).parents[2] / "docs" / "dialects.md").read_text(encoding="utf-8")
 EXAMPLES = {match[2]: match for match in re.finditer(r"(?ms)^(`{3,})text (\S+)\n(.*?)\n\1$", PAGE)}
@@ -39,6 +39,6 @@ def test_guard(guard):
 
 @pytest.mark.parametrize(("schema", "raw", "value"), VALUES)
 def test_value(schema, raw, value):
-    offer = Offer([tool("set", key=json.loads(schema))])
-    [(_, arguments)] = recover(f"<function=set><parameter=key>{raw}</parameter></function>", offer=offer).calls
+    context = RequestContext([tool("set", key=json.loads(schema))])
+    [(_, arguments)] = recover(f"<function=set><parameter=key>{raw}</parameter></function>", context=context).calls
     assert json.dumps(arguments["key"]) == value

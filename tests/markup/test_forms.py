@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.markup.replies import OFFER, recover, tool
+from tests.markup.replies import CONTEXT, recover, tool
 from toolmend import limits
+from toolmend.context import RequestContext
 from toolmend.markup import call_in_name
-from toolmend.offer import Offer
 
 LS = ("run", {"command": "ls"})
 LS_5 = ("run", {"command": "ls", "timeout": 5})
@@ -279,8 +279,8 @@ def test_text_round_calls_is_kept_and_white_space_between_them_is_not():
 
 
 def test_a_glued_name_and_key_are_split_only_one_way():
-    offer = Offer([tool("get", file_path="string"), tool("getfile_", path="string")])
-    result = recover(f"<tool_call>getfile_path</arg_key>{VALUE}</tool_call>", offer=offer)
+    context = RequestContext([tool("get", file_path="string"), tool("getfile_", path="string")])
+    result = recover(f"<tool_call>getfile_path</arg_key>{VALUE}</tool_call>", context=context)
     assert (result.calls, result.refused) == ([], ["markup-ambiguous"])
 
 
@@ -297,7 +297,7 @@ def test_a_glued_name_and_key_are_split_only_one_way():
     ],
 )
 def test_markup_in_the_name_of_a_native_call(name, arguments):
-    call = call_in_name(name, OFFER)
+    call = call_in_name(name, CONTEXT)
     assert (call and call.arguments) == arguments
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from tests.markup.replies import OFFER, recover, tool
-from toolmend.offer import History
+from tests.markup.replies import CONTEXT, recover, tool
+from toolmend.context import History
 
 LS = ("run", {"command": "ls"})
 JSON = '{"name": "run", "arguments": {"command": "ls"}}'
@@ -124,7 +124,7 @@ def test_text_with_no_marker_gets_no_refusal(text):
     ],
 )
 def test_the_request_can_rule_a_call_out(change, text, guard):
-    result = recover(text, offer=replace(OFFER, **change))
+    result = recover(text, context=replace(CONTEXT, **change))
     assert (result.text, result.calls, result.refused) == (text, [], [f"markup-{guard}"])
 
 
@@ -155,7 +155,7 @@ def test_no_call_in_a_reply_that_was_cut():
 
 def test_bare_data_that_shares_no_key_with_the_tool_stays():
     result = recover(
-        '{"name": "find", "arguments": {"age": 36}}', offer=replace(OFFER, tools=[tool("find", q="string")])
+        '{"name": "find", "arguments": {"age": 36}}', context=replace(CONTEXT, tools=[tool("find", q="string")])
     )
     assert (result.calls, result.refused) == ([], ["markup-lookalike"])
 

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from tests.markup.families import FAMILIES, GRAMMARS, MARKERLESS, OPENS_THE_REPLY
+from testkit.families import FAMILIES, GRAMMARS, MARKERLESS, OPENS_THE_REPLY
 from tests.markup.replies import pieces, play, recover, tool
 from toolmend import jsontext
-from toolmend.offer import Offer
+from toolmend.context import RequestContext
 
 NAMES = ["read", "read_file", "tracker__get-ticket", "fs.write", "Bash", "to_json"]
 KEYS = ["path", "from", "max-lines", "name", "type", "oldText", "item", "città"]
@@ -68,7 +68,7 @@ def random_calls(rng, family):
             arguments = {key: "x" + value if isinstance(value, str) else value for key, value in arguments.items()}
         tools.append(tool(name, members, **{key: schema for key, (schema, _) in members.items()}))
         calls.append((name, arguments))
-    return Offer(tools), calls
+    return RequestContext(tools), calls
 
 
 def same_calls(got, wanted):
@@ -79,10 +79,10 @@ def same_calls(got, wanted):
 def test_calls_come_back_exactly(family):
     rng = random.Random(family)
     for _ in range(8):
-        offer, calls = random_calls(rng, family)
+        context, calls = random_calls(rng, family)
         before = "" if family in MARKERLESS | OPENS_THE_REPLY else rng.choice(["", "On it.", "See `a < b`.\n\n"])
         after = "" if family in MARKERLESS else rng.choice(["", "\nDone."])
-        result = recover(before + FAMILIES[family](calls) + after, offer=offer)
+        result = recover(before + FAMILIES[family](calls) + after, context=context)
         assert same_calls(result.calls, calls)
         assert (result.text, result.refused) == (before + after, [])
 
@@ -91,10 +91,10 @@ def test_calls_come_back_exactly(family):
 def test_calls_may_end_the_reasoning_or_run_on_into_the_content(family):
     rng = random.Random(family)
     for _ in range(8):
-        offer, calls = random_calls(rng, family)
+        context, calls = random_calls(rng, family)
         text = FAMILIES[family](calls[:1])
         cut = rng.choice([len(text), rng.randint(1, len(text))])
-        result = play(pieces(text[cut:], rng), pieces("Let me see.\n" + text[:cut], rng), offer=offer)
+        result = play(pieces(text[cut:], rng), pieces("Let me see.\n" + text[:cut], rng), context=context)
         assert same_calls(result.calls, calls[:1]), (text[:cut], text[cut:])
         assert (result.text, result.found[0].in_reasoning) == ("", True)
 
@@ -102,11 +102,11 @@ def test_calls_may_end_the_reasoning_or_run_on_into_the_content(family):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_cut_never_shortens_a_value(family):
     """The finish claims success, as some servers' does after a cut."""
-    offer = Offer([tool("write", ["path", "text", "mode"], path="string", text="string", mode="integer")])
+    context = RequestContext([tool("write", ["path", "text", "mode"], path="string", text="string", mode="integer")])
     call = ("write", {"path": "a, b", "text": 'x = {"k": [1]}\n</p> ")]}', "mode": 420})
     text = FAMILIES[family]([call])
     for cut in range(len(text)):
-        result = play([text[:cut]], offer=offer)
+        result = play([text[:cut]], context=context)
         assert result.calls in ([], [call])
         assert result.calls or result.text == text[:cut] or result.edit_rules == {"markup-framing"}
 

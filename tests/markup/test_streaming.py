@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.markup.families import FAMILIES
-from tests.markup.replies import OFFER, held_after, pieces, play, recover
+from testkit.families import FAMILIES
+from tests.markup.replies import CONTEXT, held_after, pieces, play, recover
 from toolmend.markup import Recovery
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -52,7 +52,7 @@ def test_only_what_could_be_a_call_waits(text, held):
 
 
 def test_prose_takes_the_short_path():
-    recovery = Recovery(OFFER, lambda rule: True)
+    recovery = Recovery(CONTEXT, lambda rule: True)
     assert [recovery.content(word) for word in ("Hello", ",", " a < b", "\n", "`x`")] == [None] * 5
 
 

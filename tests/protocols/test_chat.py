@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.reading import normalize, read
+from testkit.reading import normalize, read
 from toolmend import Normalizer
 from toolmend.samples.events import calls, chunk, fragment, header
 from toolmend.samples.sample import DONE, request_for, to_stream

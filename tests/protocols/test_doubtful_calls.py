@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.reading import normalize, read
+from testkit.reading import normalize, read
 from toolmend import Normalizer
 from toolmend.samples.events import Part, calls, chunk, fragment, header, reply
 from toolmend.samples.sample import DONE, SCHEMAS, request_for, to_stream

@@ -4,15 +4,16 @@ from itertools import accumulate
 
 import pytest
 
-from tests import faults
-from tests.markup.families import FAMILIES
-from tests.reading import normalize
-from toolmend import Normalizer, limits, sse
+from testkit import faults
+from testkit.families import FAMILIES
+from testkit.reading import normalize
+from toolmend import Normalizer, limits
 from toolmend.protocols import PROTOCOLS, moulder
 from toolmend.protocols.codec import Codec
 from toolmend.protocols.mould import Mould
 from toolmend.samples.events import Part, chunk, reply
 from toolmend.samples.sample import DONE, request_for, to_stream
+from toolmend.wire import sse
 
 
 def outcome(events, protocol, *, apart=False, **options):

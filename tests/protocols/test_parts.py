@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.reading import normalize
+from testkit.reading import normalize
 from toolmend.protocols import PROTOCOLS
 from toolmend.protocols.messages.document import delta_event
 from toolmend.samples.events import Part, reply

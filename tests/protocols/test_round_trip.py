@@ -1,4 +1,4 @@
-from tests.reading import normalize
+from testkit.reading import normalize
 from toolmend import limits
 from toolmend.protocols import PROTOCOLS
 from toolmend.protocols.chat import round_trip

@@ -9,7 +9,7 @@ from langchain_core.messages import HumanMessage, ToolMessage
 from langchain_openai import ChatOpenAI
 from langsmith import tracing_context
 
-from tests import rig
+from testkit import rig
 from toolmend.samples.events import calls, chunk, header
 from toolmend.samples.sample import DONE, request_for, to_stream
 

@@ -6,8 +6,8 @@ import anthropic
 import openai
 import pytest
 
-from tests.faults import spoilt
-from tests.markup.families import FAMILIES, GRAMMARS
+from testkit.families import FAMILIES, GRAMMARS
+from testkit.faults import spoilt
 from toolmend.samples.events import Part, reply
 from toolmend.samples.field_reports import FIELD_REPORTS
 from toolmend.samples.sample import request_for, to_stream

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests import rig
+from testkit import rig
 from toolmend.proxy import saved
 from toolmend.report.report import build
 from toolmend.samples.events import Part, reply

@@ -8,7 +8,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests import rig
+from testkit import rig
 from toolmend.proxy import web
 from toolmend.samples.events import calls, chunk, fragment, header
 from toolmend.samples.field_reports import OBJECT_ARGUMENTS

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from mitmproxy.io import FlowWriter
 
-from tests import rig
-from tests.reading import read
+from testkit import rig
+from testkit.reading import read
 from toolmend.proxy import files
 from toolmend.report.record import FormatError
 from toolmend.report.report import build

@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from tests import rig
-from tests.reading import read
+from testkit import rig
+from testkit.reading import read
 from toolmend.proxy import launch
 from toolmend.proxy.startup._toolmend_argv import name_entry_file
 from toolmend.samples.field_reports import CALL_IN_REASONING, OBJECT_ARGUMENTS

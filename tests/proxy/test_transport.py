@@ -12,9 +12,9 @@ import httpx
 import pytest
 from mitmproxy.net import encoding
 
-from tests import rig
-from tests.reading import read
-from tests.rig import SSE
+from testkit import rig
+from testkit.reading import read
+from testkit.rig import SSE
 from toolmend.samples.events import Part, chunk, reply
 from toolmend.samples.field_reports import OBJECT_ARGUMENTS, REPEATED_HEADER
 from toolmend.samples.sample import request_for, to_stream

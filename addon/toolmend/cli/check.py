@@ -10,7 +10,6 @@ from itertools import islice
 from pathlib import Path
 
 from .. import jsontext, limits
-from ..protocols import body
 from ..report.capture import Capture, decode, read_capture
 from ..report.examine import examine
 from ..report.formats import FORMATS
@@ -18,6 +17,7 @@ from ..report.record import FormatError, Record
 from ..report.report import build
 from ..report.verdict import Verdict
 from ..report.wording import printable
+from ..wire import body
 from .terminal import has_colour, write
 
 CLEAN, FAULTY, UNREADABLE = 0, 1, 2

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..offer import Tool
+from ..context import Tool
 from ..rules import Rule
 from .events import Ledger, Piece
 from .progress import Progress

@@ -3,12 +3,12 @@
 import re
 
 from .. import jsontext
+from ..context import RequestContext
 from ..markup import FoundCall, call_in_name
-from ..offer import Offer
 from ..rules import Rule
 from ..schema import Schema
-from .arguments import ArgumentReader, Reading, State
 from .call import Call
+from .calls.arguments import ArgumentReader, Reading, State
 from .endings import Failure
 from .events import Ledger
 from .names import find_mangled
@@ -23,8 +23,8 @@ class CallRefusedError(Exception):
 
 
 class Checker:
-    def __init__(self, offer: Offer, ledger: Ledger, *, blank_is_valid: bool) -> None:
-        self._offer, self._ledger, self._blank_is_valid = offer, ledger, blank_is_valid
+    def __init__(self, context: RequestContext, ledger: Ledger, *, blank_is_valid: bool) -> None:
+        self._context, self._ledger, self._blank_is_valid = context, ledger, blank_is_valid
         self.dropped: dict[Call, Rule] = {}
 
     def check(self, calls: list[Call]) -> list[Call]:
@@ -50,7 +50,7 @@ class Checker:
         return call
 
     def settle_name(self, call: Call) -> None:
-        tool = self._offer.find(call.name, call.namespace) or find_mangled(call.name, call.namespace, self._offer)
+        tool = self._context.find(call.name, call.namespace) or find_mangled(call.name, call.namespace, self._context)
         if tool and (tool.name, tool.namespace) != (call.name, call.namespace):
             if not self._ledger.allows(Rule.NAME_MANGLED):
                 return
@@ -66,7 +66,7 @@ class Checker:
         twins = (other for other in calls if (other.id, other.name) == (call.id, call.name))
         if not any(other.progress.begun for other in twins):
             return None
-        tool = self._offer.find(call.name)
+        tool = self._context.find(call.name)
         repeat = call.id or (tool and tool.schema.required)
         return Rule.CALL_RESENT if repeat and self._ledger.allows(Rule.CALL_RESENT) else None
 
@@ -82,7 +82,7 @@ class Checker:
         if call.cut:
             raise CallRefusedError(Rule.TRUNCATED_CALL, call, "is incomplete")
         self.settle_name(call)
-        if call.tool is None and self._offer.tools:
+        if call.tool is None and self._context.tools:
             self._read_name_as_markup(call)
         if call.freeform:
             call.arguments = next(filter(None, reversed(call.copies)), "".join(call.fragments))
@@ -97,7 +97,7 @@ class Checker:
         return [Call("", call.name, call.namespace, arguments=text, made=True, rules=call.rules) for text in others]
 
     def _read_name_as_markup(self, call: Call) -> None:
-        found = call_in_name(call.name, self._offer)
+        found = call_in_name(call.name, self._context)
         if found and "".join(call.fragments).strip() in ("", "{}") and self._ledger.allows(found.rule):
             call.name, call.namespace, call.tool = found.tool.name, found.tool.namespace, found.tool
             call.fragments, call.copies = [jsontext.dumps(found.arguments)], []
@@ -109,7 +109,7 @@ class Checker:
     def _read(self, call: Call) -> Reading:
         """Read the latest copy that is filled and whole, or else the fragments."""
         schema = call.tool.schema if call.tool else Schema()
-        certain = call.header_repeats or len(self._offer.tools) == 1
+        certain = call.header_repeats or len(self._context.tools) == 1
         joined = "".join(call.fragments)
         copies = [text for text in dict.fromkeys(reversed(call.copies)) if text]
         if self._blank_is_valid and not joined and not copies:

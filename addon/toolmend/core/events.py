@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Collection
 from typing import Any
 
-from ..findings import Finding, Numbers
+from ..findings import EventRanges, Finding
 from ..jsontext import Json
 from ..rules import Rule
 
@@ -66,12 +66,12 @@ class Ledger:
 
     def __init__(self, disabled: Collection[Rule] = ()) -> None:
         self.now = 0  # The number of the event being read.
-        self.origins = Numbers()
+        self.origins = EventRanges()
         self.muted: Collection[Rule] = ()
         self.has_changes = False
         self._disabled = disabled
-        self.journal: set[Numbers] | None = None  # While set, it collects the lists that an event is entered in.
-        self._found: dict[Rule, dict[str, Numbers]] = {}
+        self.journal: set[EventRanges] | None = None  # While set, it collects the lists that an event is entered in.
+        self._found: dict[Rule, dict[str, EventRanges]] = {}
 
     @property
     def findings(self) -> list[Finding]:
@@ -86,7 +86,7 @@ class Ledger:
         if rule in self._disabled:
             self.note(Rule.RULE_DISABLED, str(rule))
             if self.journal is not None:  # The question may be about this event's text, so it is like no other.
-                self.journal.add(Numbers())
+                self.journal.add(EventRanges())
             return False
         return True
 
@@ -96,7 +96,7 @@ class Ledger:
         details = self._found.setdefault(rule, {})
         if (events := details.get(detail)) is None:
             detail = detail[:_DETAIL_LENGTH] if len(details) < _DETAILS_PER_RULE else ""
-            events = details.setdefault(detail, Numbers())
+            events = details.setdefault(detail, EventRanges())
         if self.journal is not None:
             self.journal.add(events)
         if event is None:

@@ -4,7 +4,7 @@ import hashlib
 import string
 from collections.abc import Callable
 
-from ..offer import Offer
+from ..context import RequestContext
 from ..rules import Rule
 from .call import Call
 from .events import Ledger
@@ -16,9 +16,9 @@ _LENGTH = 9  # Mistral's templates refuse any other shape when the id comes back
 class Ids:
     """Ids are derived from the request and the reply, so that a replay gives the same bytes."""
 
-    def __init__(self, seed: Callable[[], bytes], offer: Offer, *, replace_reused: bool) -> None:
+    def __init__(self, seed: Callable[[], bytes], context: RequestContext, *, replace_reused: bool) -> None:
         self.reply_id = ""
-        self._seed, self._offer, self._replace_reused = seed, offer, replace_reused
+        self._seed, self._context, self._replace_reused = seed, context, replace_reused
         self._request_digest = b""
         self._taken: set[str] = set()
 
@@ -28,13 +28,13 @@ class Ids:
         while True:
             digest = hashlib.sha256(digest).digest()
             minted = "".join(_ALPHABET[byte % len(_ALPHABET)] for byte in digest[:_LENGTH])
-            if minted not in self._taken and minted not in self._offer.history.call_ids:
+            if minted not in self._taken and minted not in self._context.history.call_ids:
                 self._taken.add(minted)
                 return minted
 
     def settle(self, call: Call, ledger: Ledger) -> None:
         """Keep the call's id if it is usable, or give it a new one."""
-        reused = call.id in self._offer.history.call_ids
+        reused = call.id in self._context.history.call_ids
         if not call.id:
             call.id_rule = Rule.ID_MISSING
         elif call.id in self._taken:

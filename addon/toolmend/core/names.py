@@ -2,16 +2,16 @@
 
 import re
 
-from ..offer import Offer, Tool
+from ..context import RequestContext, Tool
 
 _WRAPPED = re.compile(r"\s*(?:(?:functions?|tools?|default_api)[./:])?([^\s<]+?)(?::\d+)?\s*(?:<[|｜].*)?", re.DOTALL)
 _LONGEST = 512
 
 
-def find_mangled(name: str, namespace: str, offer: Offer) -> Tool | None:
+def find_mangled(name: str, namespace: str, context: RequestContext) -> Tool | None:
     """The tool behind a prefix, a call counter or leaked tokens, or behind its own name said twice."""
     if len(name) > _LONGEST:
         return None
     unwrapped = _WRAPPED.fullmatch(name)
     unit = name[: (name + name).find(name, 1)]
-    return offer.find(unwrapped[1] if unwrapped else unit, namespace) or offer.find(unit, namespace)
+    return context.find(unwrapped[1] if unwrapped else unit, namespace) or context.find(unit, namespace)

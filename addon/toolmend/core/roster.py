@@ -8,17 +8,17 @@ parse and the reply ends with an error; a fragment is never dropped or compared 
 from collections.abc import Hashable
 
 from .. import limits
-from ..offer import Offer
+from ..context import RequestContext
 from ..rules import Rule
 from .call import Call
 from .events import Ledger
 
 
 class Roster:
-    def __init__(self, offer: Offer, ledger: Ledger) -> None:
+    def __init__(self, context: RequestContext, ledger: Ledger) -> None:
         self.calls: list[Call] = []
         self.trusts_slots = False  # In a plain reply, each place in the list is a call of its own.
-        self._offer, self._ledger = offer, ledger
+        self._context, self._ledger = context, ledger
         self._by_slot: dict[Hashable, Call] = {}
         self._by_id: dict[str, Call] = {}
 
@@ -79,14 +79,14 @@ class Roster:
             return call.id_varies
         if call.progress.begun:
             return call.progress.midway and not text.lstrip().startswith('{"')
-        tool = self._offer.find(call.name)
+        tool = self._context.find(call.name)
         return bool(tool and tool.schema.required)
 
     def _joined_name(self, call: Call, piece: str) -> str:
         """The name so far, if `piece` is more of a name that was split or is growing."""
-        growing = piece.startswith(call.name) and not self._offer.find(call.name)
+        growing = piece.startswith(call.name) and not self._context.find(call.name)
         joined = piece if growing else call.name + piece
-        fits = self._offer.has_name_that_starts(joined)
+        fits = self._context.has_name_that_starts(joined)
         return joined if fits and self._ledger.allows(Rule.NAME_MANGLED) else ""
 
     def _learn(self, call: Call, call_id: str, name: str) -> None:

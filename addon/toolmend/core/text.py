@@ -3,16 +3,16 @@
 from collections import deque
 from collections.abc import Iterable, Sequence
 
+from ..context import RequestContext
 from ..jsontext import Json
 from ..markup import Fate, Recovered, Recovery, Span
-from ..offer import Offer
 from ..rules import Rule
 from .events import Event, Ledger, Piece
 
 
 class Text:
-    def __init__(self, offer: Offer, ledger: Ledger) -> None:
-        self.recovery = Recovery(offer, ledger.allows)
+    def __init__(self, context: RequestContext, ledger: Ledger) -> None:
+        self.recovery = Recovery(context, ledger.allows)
         self.held: deque[Piece] = deque()
         self.moved: list[str] = []  # Text that became reasoning, until the codec takes it.
         self._ledger = ledger

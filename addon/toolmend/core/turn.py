@@ -11,9 +11,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from .. import jsontext
+from ..context import RequestContext
 from ..jsontext import Json
 from ..markup import Recovered
-from ..offer import Offer
 from ..rules import Rule
 from ..schema import Schema
 from .call import Call
@@ -34,13 +34,13 @@ class Policy:
 
 
 class Turn:
-    def __init__(self, offer: Offer, ledger: Ledger, ids: Ids, policy: Policy) -> None:
-        self.roster = Roster(offer, ledger)
+    def __init__(self, context: RequestContext, ledger: Ledger, ids: Ids, policy: Policy) -> None:
+        self.roster = Roster(context, ledger)
         self.tainted = False  # Some of its bytes were not UTF-8.
-        self._offer, self._ledger, self._ids, self._policy = offer, ledger, ids, policy
+        self._context, self._ledger, self._ids, self._policy = context, ledger, ids, policy
         # With no tools on offer, the client may be parsing markup itself.
-        self._text = Text(offer, ledger) if offer.tools else None
-        self._checker = Checker(offer, ledger, blank_is_valid=policy.blank_is_valid)
+        self._text = Text(context, ledger) if context.tools else None
+        self._checker = Checker(context, ledger, blank_is_valid=policy.blank_is_valid)
         self._recovered: Recovered | None = None
 
     @property

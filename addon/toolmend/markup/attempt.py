@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from .. import limits
+from ..context import RequestContext, Tool
 from ..jsontext import Json
-from ..offer import Offer, Tool
 from ..rules import Rule
 from .markers import Markers, Token
 from .outcome import FoundCall, Refusal
@@ -26,7 +26,7 @@ class Attempt:
     """
 
     tape: Tape
-    offer: Offer
+    context: RequestContext
     start: int
     core: int = 0  # Where its last opener or header starts.
     end: int = 0  # Where the last call read ends.
@@ -45,12 +45,12 @@ class Attempt:
     def tool(self, name: str) -> Tool:
         """The tool called `name`. If it may not be called, the block is refused, and this is a stand-in."""
         self.named = name
-        tool = self.offer.find(name) or self.offer.find(name.removeprefix("functions."))
+        tool = self.context.find(name) or self.context.find(name.removeprefix("functions."))
         if tool is None:
             self.refuse(Rule.MARKUP_UNDECLARED, f"The request offers no tool named {excerpt(name)}.")
-        elif not self.offer.permits(tool):
+        elif not self.context.permits(tool):
             self.refuse(Rule.MARKUP_NOT_PERMITTED, f"`tool_choice` does not permit {excerpt(name)}.")
-        elif self.offer.wants_json and not self.marked:
+        elif self.context.wants_json and not self.marked:
             self.refuse(Rule.MARKUP_LOOKALIKE, "The request asks for JSON, so this may be the answer.")
         return tool or Tool(name)
 

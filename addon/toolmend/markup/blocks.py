@@ -118,9 +118,9 @@ def _finished(attempt: Attempt) -> Reading[Block]:
 
 
 def _check_echo(attempt: Attempt) -> None:
-    if attempt.offer.history.tool_results:
+    if attempt.context.history.tool_results:
         text = attempt.tape.between(attempt.core, attempt.end)
-        if any(text in result for result in attempt.offer.history.tool_results):
+        if any(text in result for result in attempt.context.history.tool_results):
             detail = f"The call to {excerpt(attempt.named)} stands word for word in a tool result."
             attempt.refuse(Rule.MARKUP_ECHOED, detail)
 
@@ -147,7 +147,7 @@ def _refuse_as_part_of_reply(attempt: Attempt) -> None:
 
 def _markerless_refusal(attempt: Attempt) -> Refusal | None:
     """Text with no marker is worth a finding only if it names an offered tool."""
-    return attempt.refusal if attempt.offer.find(attempt.named) else None
+    return attempt.refusal if attempt.context.find(attempt.named) else None
 
 
 def _failed_markerless(attempt: Attempt) -> Block:
@@ -163,7 +163,7 @@ def _failed(attempt: Attempt, opener: Token[Kind] | None, markers_end: int) -> B
     after = tape.between(markers_end, markers_end + 2)
     ends_text = tape.ran_out and (attempt.begun or not _SENTENCE_GOES_ON.match(after))
     block = Block(attempt.start, tape.position if attempt.begun else markers_end)
-    if opener and is_ordinary(opener) and not attempt.offer.find(attempt.named):
+    if opener and is_ordinary(opener) and not attempt.context.find(attempt.named):
         return block
     if ends_text and attempt.refusal is None:
         block.end, block.leftover = len(tape), not attempt.begun

@@ -5,7 +5,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import Any
 
-from ..offer import Offer
+from ..context import RequestContext
 from ..rules import Rule
 from . import dialects, elements, json_calls, literals, tags
 from .attempt import Attempt, NotACallError, excerpt, required
@@ -112,7 +112,7 @@ def read_markerless(attempt: Attempt) -> Reading[None]:
 def _read_name_and_json(attempt: Attempt) -> Reading[None]:
     tape = attempt.tape
     name = yield from _read_start_of_name(attempt)
-    if not (attempt.offer.find(name) or attempt.offer.find(name.removeprefix("functions."))):
+    if not (attempt.context.find(name) or attempt.context.find(name.removeprefix("functions."))):
         raise NotACallError
     if number := (yield from tape.peek(_NUMBER)):
         name, tape.position = name + number.text, number.end
@@ -134,7 +134,7 @@ def _read_arguments(attempt: Attempt, name: str) -> Reading[None]:
 def read_stripped_message(attempt: Attempt, header: Token[Any]) -> Reading[None]:
     """Without its tokens, a header's last words may be glued to the tool's name."""
     name = header["name"]
-    tool = attempt.tool(name if attempt.offer.find(name) else _GLUED_WORDS.sub("", name))
+    tool = attempt.tool(name if attempt.context.find(name) else _GLUED_WORDS.sub("", name))
     attempt.add(tool, (yield from json_calls.read_arguments(attempt)), Rule.MARKUP_CHANNELS)
 
 
@@ -143,7 +143,7 @@ def _read_start_of_name(attempt: Attempt) -> Reading[str]:
     name = ""
     while character := (yield from attempt.tape.peek(_CHARACTER)):
         longer = name + character.text
-        if not ("functions.".startswith(longer) or attempt.offer.has_name_that_starts(longer)):
+        if not ("functions.".startswith(longer) or attempt.context.has_name_that_starts(longer)):
             break
         name, attempt.tape.position = longer, character.end
     return name
@@ -166,18 +166,18 @@ def _read_after_name(attempt: Attempt, name: Token[_Body]) -> Reading[None]:
 
 def _is_meant_as_name(attempt: Attempt, name: Token[_Body]) -> bool:
     """False for the word in a sentence such as "use <tool_call> and </tool_call>"."""
-    return bool(attempt.offer.find(name.text)) or attempt.tape.between(name.start - 1, name.start) != " "
+    return bool(attempt.context.find(name.text)) or attempt.tape.between(name.start - 1, name.start) != " "
 
 
 def _split(attempt: Attempt, glued: str) -> tuple[str, str]:
     """Part a tool's name from its first key, when the tag between them was lost."""
-    readings = _readings(attempt.offer, glued)
+    readings = _readings(attempt.context, glued)
     if len(readings) == 1:
         return readings[0]
     attempt.refuse(Rule.MARKUP_AMBIGUOUS, f"{excerpt(glued)} is not exactly one tool's name and key.")
     return glued, ""
 
 
-def _readings(offer: Offer, glued: str) -> list[tuple[str, str]]:
+def _readings(context: RequestContext, glued: str) -> list[tuple[str, str]]:
     halves = ((glued[:cut], glued[cut:]) for cut in range(1, len(glued)))
-    return [(name, key) for name, key in halves if (tool := offer.find(name)) and key in tool.schema.keys]
+    return [(name, key) for name, key in halves if (tool := context.find(name)) and key in tool.schema.keys]

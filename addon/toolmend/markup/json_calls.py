@@ -3,8 +3,8 @@
 from typing import Any
 
 from .. import jsontext
+from ..context import Tool
 from ..jsontext import Json, as_text
-from ..offer import Tool
 from ..rules import Rule
 from . import dialects
 from .attempt import Attempt, NotACallError, excerpt, required
@@ -56,7 +56,7 @@ def read_after_name(attempt: Attempt, header: str) -> Reading[None]:
     """Read the JSON arguments that follow a bare name, which may be numbered as in `functions.f:0`."""
     tape = attempt.tape
     name, _, number = header.rpartition(":")
-    numbered = bool(name) and number.isdecimal() and not attempt.offer.find(header)
+    numbered = bool(name) and number.isdecimal() and not attempt.context.find(header)
     tool, call_id = attempt.tool(name if numbered else header), header if numbered else ""
     while lead := (yield from tape.take(_LEAD)):
         call_id = lead["id"] or call_id
@@ -114,7 +114,7 @@ def _plain_shape(attempt: Attempt, members: Json) -> Json:
         return {**members, **inner}
     if len(members) == 1 and attempt.marked:
         [(key, value)] = members.items()
-        if isinstance(value, dict) and (key not in _KNOWN_KEYS or attempt.offer.find(key)):
+        if isinstance(value, dict) and (key not in _KNOWN_KEYS or attempt.context.find(key)):
             return {"name": key, "arguments": value}
     return members
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import pairwise, zip_longest
 
 from .. import jsontext
+from ..context import RequestContext, Tool
 from ..jsontext import Json
-from ..offer import Offer, Tool
 from ..rules import Rule
 from . import dialects
 from .attempt import excerpt
@@ -28,13 +28,15 @@ _RESPONSE_CLOSERS = re.compile(rf"(?:{dialects.RESPONSE_CLOSER}\s*+)++")
 class Judge:
     """Judges two finished scanners. The results are `calls`, `refusals`, and `edits` to the content."""
 
-    def __init__(self, reasoning: Scanner, content: Scanner, offer: Offer, allows: Callable[[Rule], bool]) -> None:
+    def __init__(
+        self, reasoning: Scanner, content: Scanner, context: RequestContext, allows: Callable[[Rule], bool]
+    ) -> None:
         self.calls: list[FoundCall] = []
         self.refusals = dict(content.refusals)
         self.edits: list[Edit] = []
         self._reasoning = reasoning
         self._content = content
-        self._offer = offer
+        self._context = context
         self._allows = allows
         found = [block for block in content.blocks if block.calls]
         self._reasoned = [block for block in reasoning.blocks if block.calls]
@@ -95,7 +97,7 @@ class Judge:
     def _remove_twins(self, native: Native) -> None:
         if not self._spoken:
             return
-        parsed = [(self._offer.find(name) or Tool(name), arguments) for name, arguments in native]
+        parsed = [(self._context.find(name) or Tool(name), arguments) for name, arguments in native]
         real = [_essence(tool, arguments) for tool, arguments in parsed if arguments is not None]
         for block in self._spoken:
             if not all(_is_among(_essence(call.tool, call.arguments), real) for call in block.calls):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from ..context import Tool
 from ..jsontext import Json
-from ..offer import Tool
 from ..rules import Rule
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
+from ..context import RequestContext
 from ..jsontext import Json
-from ..offer import Offer
 from ..rules import Rule
 from .dialects import KEY_VALUE_PAIRS
 from .judge import Judge
@@ -16,12 +16,12 @@ _ENDS_WITH_CLOSER = re.compile(rf"(?:{KEY_VALUE_PAIRS.value_end}|{KEY_VALUE_PAIR
 
 
 class Recovery:
-    def __init__(self, offer: Offer, allows: Callable[[Rule], bool]) -> None:
+    def __init__(self, context: RequestContext, allows: Callable[[Rule], bool]) -> None:
         """`allows` is asked just before an interpreted rule is applied, and records a refusal itself."""
-        self._offer = offer
+        self._context = context
         self._allows = allows
-        self._reasoning = Scanner(offer, allows, is_reasoning=True)
-        self._content = Scanner(offer, allows)
+        self._reasoning = Scanner(context, allows, is_reasoning=True)
+        self._content = Scanner(context, allows)
         self.absorb_reasoning = self._reasoning.tape.absorb
         self._absorb_content = self._content.tape.absorb
         self._reported = 0  # The position up to which spans have been returned.
@@ -49,7 +49,7 @@ class Recovery:
         self._catch_up()
         self._reasoning.close()
         content.close()
-        judge = Judge(self._reasoning, content, self._offer, self._allows)
+        judge = Judge(self._reasoning, content, self._context, self._allows)
         judge.decide(whole=whole, native=native)
         pending = [*content.edits[self._next_edit :], *judge.edits]
         content.edits[self._next_edit :] = sorted(pending, key=attrgetter("start"))
@@ -95,11 +95,11 @@ class Recovery:
         return spans
 
 
-def call_in_name(name: str, offer: Offer) -> FoundCall | None:
+def call_in_name(name: str, context: RequestContext) -> FoundCall | None:
     """The call whose markup a server left inside the name of a native call."""
     if not _ENDS_WITH_CLOSER.search(name):  # Without one, the last value may be cut.
         return None
-    scanner = Scanner(offer, lambda _: True, is_reasoning=True)
+    scanner = Scanner(context, lambda _: True, is_reasoning=True)
     scanner.feed(f"<tool_call>{name}</tool_call>")
     scanner.close()
     match scanner.blocks:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from sys import maxsize
 
 from .. import limits
-from ..offer import Offer
+from ..context import RequestContext
 from ..rules import Rule
 from . import blocks, dialects, grammars
 from .attempt import Attempt, excerpt
@@ -59,7 +59,7 @@ class Edit:
 
 
 class Scanner:
-    def __init__(self, offer: Offer, allows: Callable[[Rule], bool], *, is_reasoning: bool = False) -> None:
+    def __init__(self, context: RequestContext, allows: Callable[[Rule], bool], *, is_reasoning: bool = False) -> None:
         self.tape = Tape()
         self.origin = 0  # Where the channel's own text starts, after any that was carried over.
         self.answer_start = 0  # Whatever comes before is reasoning.
@@ -68,7 +68,7 @@ class Scanner:
         self.refusals: dict[Rule, Refusal] = {}
         self.draft_refusals: dict[Rule, Refusal] = {}
         self.first_found: int | None = None  # From here on, nothing is decided before the end.
-        self._offer = offer
+        self._context = context
         self._allows = allows
         self._is_reasoning = is_reasoning
         self._in_think_block = False
@@ -125,7 +125,7 @@ class Scanner:
         self._considered_from = 0
         token = yield from self.tape.take(MARKERS)
         if token and blocks.starts_block(token):
-            block = yield from blocks.read_marked(Attempt(self.tape, self._offer, token.start), token)
+            block = yield from blocks.read_marked(Attempt(self.tape, self._context, token.start), token)
             if block.calls and block.end > self.origin:
                 self._note(block)
                 self.tape.seek(block.end)
@@ -244,7 +244,7 @@ class Scanner:
         if self._considered_from is None:
             self._considered_from = start
         self.tape.ran_out = False
-        self._attempt = Attempt(self.tape, self._offer, start, core=start)
+        self._attempt = Attempt(self.tape, self._context, start, core=start)
         return self._attempt
 
     def _note(self, block: Block) -> None:

@@ -8,8 +8,8 @@ from enum import Enum, auto
 from typing import Any
 
 from .. import jsontext
+from ..context import Tool
 from ..jsontext import Json
-from ..offer import Tool
 from ..rules import Rule
 from . import dialects, json_calls
 from .attempt import Attempt, NotACallError, excerpt, required
@@ -210,7 +210,7 @@ class _Parameters:
             depth -= stop.kind is _Stop.CALL_END
 
     def _opens_inner_call(self, header: Token[_Stop]) -> Reading[bool]:
-        if not (self._attempt.offer.find(name_in(header)) or self._starts_line(header)):
+        if not (self._attempt.context.find(name_in(header)) or self._starts_line(header)):
             return False
         yield from self._tape.take(NAME_END)
         yield from self._tape.skip_space()

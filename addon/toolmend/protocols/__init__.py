@@ -4,10 +4,9 @@ import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from .. import sse
 from ..core import Failure, Ledger
 from ..jsontext import Json
-from . import body
+from ..wire import body, sse
 from .chat import document as chat
 from .chat.codec import ChatCodec
 from .chat.request import read_request as read_chat_request

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from .. import jsontext, limits, sse
+from .. import jsontext, limits
 from ..core import Event, Failure, Ids, Ledger, Policy, Turn
 from ..rules import Rule
+from ..wire import sse
 from .model import Request, argument_text
 from .outbox import Outbox
 
@@ -64,7 +65,7 @@ class Codec(ABC):
         self._last: Event | None = None
         self._turns: list[Turn] = []
         self._tainted = False
-        self._ids = Ids(request.gist, request.offer, replace_reused=self.replaces_reused_ids)
+        self._ids = Ids(request.gist, request.context, replace_reused=self.replaces_reused_ids)
 
     def read(self, frame: sse.Frame) -> None:
         if self.failure:
@@ -186,7 +187,7 @@ class Codec(ABC):
     def _new_turn(self) -> Turn:
         if len(self._turns) >= limits.CALLS:
             raise limits.LimitError("choices in one reply", limits.CALLS)
-        turn = Turn(self.request.offer, self.ledger, self._ids, Policy(self.settings.live, self.blank_is_valid))
+        turn = Turn(self.request.context, self.ledger, self._ids, Policy(self.settings.live, self.blank_is_valid))
         turn.tainted = self._tainted
         self._turns.append(turn)
         return turn

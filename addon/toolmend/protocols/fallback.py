@@ -1,10 +1,11 @@
 """What takes over from a codec that has raised: no text is lost, and no unchecked call gets through."""
 
-from .. import jsontext, sse
+from .. import jsontext
 from ..core import Event, Failure
 from ..rules import Rule
+from ..wire import sse
+from ..wire.body import to_frame
 from . import Protocol
-from .body import to_frame
 from .codec import Codec
 
 _FAILURE = Failure(Rule.PROXY_ERROR, "toolmend hit a bug of its own, and withheld any tool call.")

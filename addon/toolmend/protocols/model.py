@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import jsontext
+from ..context import RequestContext
 from ..core import Failure
 from ..jsontext import Json, as_object, as_text
-from ..offer import Offer
 
 
 @dataclass(frozen=True)
 class Request:
     body: Json = field(default_factory=dict)  # Empty if the request is not known.
-    offer: Offer = field(default_factory=Offer)
+    context: RequestContext = field(default_factory=RequestContext)
     max_tokens: int | None = None
 
     @property

@@ -7,8 +7,8 @@ from operator import itemgetter
 
 from .. import jsontext
 from ..core import Ledger
-from ..findings import Numbers
-from . import body
+from ..findings import EventRanges
+from ..wire import body
 from .codec import Inlet
 
 # What may differ between like events: its name, then the bytes before it, in it and after it. Codecs pass
@@ -73,11 +73,11 @@ class Specimen:
 
     upstream: _Cut
     client: _Cut
-    journal: set[Numbers]  # The ledger's lists that the event was entered in: its findings, and the origins.
+    journal: set[EventRanges]  # The ledger's lists that the event was entered in: its findings, and the origins.
     inlet: Inlet
 
     @classmethod
-    def of(cls, raw: bytes, written: bytes, journal: set[Numbers], inlet: Inlet) -> "Specimen | None":
+    def of(cls, raw: bytes, written: bytes, journal: set[EventRanges], inlet: Inlet) -> "Specimen | None":
         upstream = _Cut.of(raw, inlet.key) if len(raw) <= _LARGEST_SPECIMEN else None
         client = upstream if written == raw or not upstream else _Cut.of(written, inlet.key)
         if not (upstream and client and upstream.text == client.text == inlet.text):

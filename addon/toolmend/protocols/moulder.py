@@ -5,8 +5,8 @@ has treated two like events alike, and is used only for text that the core says 
 Everything else goes to the codec.
 """
 
-from .. import sse
-from ..findings import Numbers
+from ..findings import EventRanges
+from ..wire import sse
 from .codec import Codec
 from .mould import Mould, Specimen
 
@@ -49,9 +49,9 @@ class Moulder:
         else:  # It did not pay for itself.
             self._back_off()
 
-    def _read_with_journal(self, frame: sse.Frame) -> set[Numbers]:
+    def _read_with_journal(self, frame: sse.Frame) -> set[EventRanges]:
         """Returns the lists of findings that the event was entered in."""
-        journal: set[Numbers] = set()
+        journal: set[EventRanges] = set()
         self._ledger.journal = journal
         try:
             self._codec.read(frame)

@@ -3,9 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from .. import jsontext, limits, sse
+from .. import jsontext, limits
 from ..core import Event, Ledger
 from ..rules import Rule
+from ..wire import sse
 
 # A megabyte of held arguments is tens of thousands of events. Deep in such a hold they are folded
 # into runs, so that the decision at the end costs little and does not stall other streams.

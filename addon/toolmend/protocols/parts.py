@@ -113,7 +113,7 @@ class PartsCodec[P: Part](Codec):
         self.parts.append(part)
         event.owner = part
         self.outbox.queue.append(event)
-        if part.call or (part.kind is Kind.TEXT and self.request.offer.tools and not self._unshown):
+        if part.call or (part.kind is Kind.TEXT and self.request.context.tools and not self._unshown):
             part.opening = event
             event.waits += 1
             self._unshown = self._unshown if part.call else part

@@ -10,8 +10,8 @@ _MOST_BEHIND = 16
 
 def attach(inner: Exchange, running: Iterable[Exchange]) -> None:
     """Give `inner` to the closest running request, or to all that are equally close."""
-    asked = inner.request.offer.history
-    outers = {outer: outer.request.offer.history for outer in running if outer.via_gateway}
+    asked = inner.request.context.history
+    outers = {outer: outer.request.context.history for outer in running if outer.via_gateway}
     ranks = {
         outer: (closeness(history, asked), not _is_served(outer))
         for outer, history in outers.items()

@@ -8,9 +8,10 @@ import warnings
 from dataclasses import dataclass
 from itertools import islice
 
-from .. import limits, sse
+from .. import limits
 from ..jsontext import Json, as_text
-from ..protocols import PROTOCOLS, Protocol, body
+from ..protocols import PROTOCOLS, Protocol
+from ..wire import body, sse
 from .record import FormatError
 
 _STATUS = re.compile(r"^(?:< )?HTTP/[\d.]+ (\d{3})", re.MULTILINE)

@@ -7,10 +7,10 @@ from itertools import chain, repeat, zip_longest
 from os.path import commonprefix
 from typing import Any
 
-from .. import jsontext, limits, sse
+from .. import jsontext, limits
 from ..jsontext import Json
-from ..protocols import body
 from ..rules import Rule
+from ..wire import body, sse
 from .record import Record
 
 _SHOWN_ALIKE = 2  # Further events with the same rules are folded.

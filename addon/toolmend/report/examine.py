@@ -1,10 +1,10 @@
 """Makes the record of a reply that never passed through the proxy."""
 
 from .. import limits
+from ..context import RequestContext, Tool
 from ..findings import Finding
 from ..markup import Recovery
 from ..normalizer import Normalizer
-from ..offer import Offer, Tool
 from ..protocols import Protocol
 from ..protocols.model import Reply
 from ..rules import Rule
@@ -25,7 +25,7 @@ def examine(protocol: Protocol, upstream: bytes, request_body: bytes = b"", stat
 
 
 def _holds_markup(reply: Reply) -> bool:
-    recovery = Recovery(Offer([Tool("")]), lambda rule: True)
+    recovery = Recovery(RequestContext([Tool("")]), lambda rule: True)
     try:
         recovery.reasoning("" if reply.text.strip() else reply.reasoning)
         recovery.content(reply.text)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from .. import jsontext
-from ..offer import History
+from ..context import History
 from ..protocols.model import Reply
 from ..rules import Rule
 from .record import Record

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from .. import limits
-from ..findings import Finding, Numbers
+from ..findings import EventRanges, Finding
 from ..normalizer import Normalizer
 from ..protocols import PROTOCOLS, Protocol
 from ..protocols.model import Reply, Request
@@ -35,7 +35,7 @@ class Record:
     upstream: bytes
     client: bytes  # What the client got or, if `observed`, what it would have got.
     findings: list[Finding]
-    origins: Numbers
+    origins: EventRanges
     url: str = ""
     status: int = 200
     observed: bool = False
@@ -89,13 +89,16 @@ class Record:
     ) -> "Record":
         if state.get("version") != FORMAT_VERSION:
             raise FormatError(f"this flow was saved in format {state.get('version')}; upgrade toolmend to read it")
-        origins = Numbers(state["origins"])
+        origins = EventRanges(state["origins"])
         record = cls(
             PROTOCOLS[state["protocol"]],
             request_body,
             client if state["upstream"] is None else state["upstream"],
             client,
-            [Finding(Rule.named(name), text.decode(), Numbers(at), origins) for name, text, at in state["findings"]],
+            [
+                Finding(Rule.named(name), text.decode(), EventRanges(at), origins)
+                for name, text, at in state["findings"]
+            ],
             origins,
             url,
             disabled=tuple(state["disabled"]),

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from .. import jsontext, sse
+from .. import jsontext
 from ..jsontext import Json
-from ..protocols import PROTOCOLS, body
+from ..protocols import PROTOCOLS
 from ..report.examine import examine
 from ..report.record import Record
+from ..wire import body, sse
 
 SCHEMAS: dict[str, Json] = {
     "bash": {

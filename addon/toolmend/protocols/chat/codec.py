@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from ... import jsontext, sse
+from ... import jsontext
 from ...core import Call, Event, Failure, Finish, Ledger
 from ...jsontext import Json, as_count, as_object, as_objects, as_one_or_more_objects, as_text
 from ...rules import Rule
+from ...wire import sse
 from ..codec import KEEP_ALIVE_WORD, Codec, CodecSettings, Inlet
 from ..model import Request, error_message
 from . import errors, layout, strict
@@ -113,7 +114,7 @@ class ChatCodec(Codec):
         if index not in self.choices:
             turn, streamed = self._new_turn(), self.request.streamed or not self.from_document
             turn.roster.trusts_slots = self.from_document
-            deltas = Deltas(self.ledger, turn.roster, offers_tools=bool(self.request.offer.tools), streamed=streamed)
+            deltas = Deltas(self.ledger, turn.roster, offers_tools=bool(self.request.context.tools), streamed=streamed)
             self.choices[index] = Choice(index, turn, deltas, self.ledger, self.outbox)
         return self.choices[index]
 

@@ -1,18 +1,18 @@
 """Reads a chat request."""
 
+from ...context import History, RequestContext, Tool
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
-from ...offer import History, Offer, Tool
 from ..model import Request, permitted_names, text_in
 
 
 def read_request(body: Json) -> Request:
-    offer = Offer(
+    context = RequestContext(
         tools=[tool for entry in as_objects(body.get("tools")) if (tool := _read_tool(entry)).name],
         permitted=permitted_names(body.get("tool_choice")),
         json_format=as_text(as_object(body.get("response_format")).get("type")).startswith("json"),
         read_history=lambda: _read_history(as_objects(body.get("messages"))),
     )
-    return Request(body, offer, as_count(body.get("max_completion_tokens") or body.get("max_tokens")))
+    return Request(body, context, as_count(body.get("max_completion_tokens") or body.get("max_tokens")))
 
 
 def _read_history(messages: list[Json]) -> History:

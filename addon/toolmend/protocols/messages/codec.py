@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from ... import jsontext, sse
+from ... import jsontext
 from ...core import Event, Failure, Finish, Ledger, Outcome
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...rules import Rule
+from ...wire import sse
 from ..codec import CodecSettings, DamagedError
 from ..model import Request, error_message
 from .blocks import BlockReader

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from ...context import History, RequestContext, Tool
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
-from ...offer import History, Offer, Tool
 from ..model import Request, permitted_names, text_in
 
 
@@ -12,13 +12,13 @@ def read_request(body: Json) -> Request:
     items = [{"role": "user", "content": given}] if isinstance(given, str) else as_objects(given)
     # A tool search lists the tools that it loaded in an item of the input.
     declared = [entry for holder in (body, *items) if "tools" in holder for entry in as_objects(holder["tools"])]
-    offer = Offer(
+    context = RequestContext(
         tools=list(_read_tools(declared)),
         permitted=permitted_names(body.get("tool_choice")),
         json_format=as_text(as_object(as_object(body.get("text")).get("format")).get("type")).startswith("json"),
         read_history=lambda: _read_history(items),
     )
-    return Request(body, offer, as_count(body.get("max_output_tokens")))
+    return Request(body, context, as_count(body.get("max_output_tokens")))
 
 
 def _read_history(items: list[Json]) -> History:

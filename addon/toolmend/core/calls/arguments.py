@@ -7,10 +7,10 @@ from enum import Enum, auto
 from itertools import combinations, pairwise
 from typing import Any
 
-from .. import jsontext, limits
-from ..jsontext import Json
-from ..rules import Rule
-from ..schema import Schema
+from ... import jsontext, limits
+from ...jsontext import Json
+from ...rules import Rule
+from ...schema import Schema
 
 _NOTHING = ("", "null", '""')
 _SPACE = re.compile(r"\s*")

@@ -14,11 +14,11 @@ import sys
 import time
 import traceback
 
-from tests import faults
-from tests.markup.families import FAMILIES
-from tests.reading import normalize
-from toolmend import jsontext, sse
-from toolmend.core.arguments import ArgumentReader, State
+from testkit import faults
+from testkit.families import FAMILIES
+from testkit.reading import normalize
+from toolmend import jsontext
+from toolmend.core.calls.arguments import ArgumentReader, State
 from toolmend.core.progress import Progress
 from toolmend.protocols import PROTOCOLS
 from toolmend.report.capture import decode, read_capture
@@ -30,6 +30,7 @@ from toolmend.samples.events import Part, reply
 from toolmend.samples.examples import EXAMPLES
 from toolmend.samples.sample import SCHEMAS, request_for, to_stream
 from toolmend.schema import Schema
+from toolmend.wire import sse
 
 SPLINTERS = [
     *"\n\r\"'\\{}[],:<>|` \0\ufeff",

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from .. import jsontext, sse
+from .. import jsontext
 from ..jsontext import Json
 from ..limits import LimitError
+from . import sse
 
 _FIRST_BYTE = re.compile(rb"[\s\xef\xbb\xbf]*+(.)", re.DOTALL)
 

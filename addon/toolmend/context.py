@@ -35,7 +35,7 @@ class History:
 
 
 @dataclass(frozen=True)
-class Offer:
+class RequestContext:
     tools: Sequence[Tool] = ()
     permitted: frozenset[str] | None = None  # The names that `tool_choice` leaves, if it narrows them.
     json_format: bool = False

@@ -5,7 +5,7 @@ from pathlib import Path
 from toolmend import Rule
 from toolmend.rules import Party
 
-PAGE = Path(__file__).parents[2] / "docs" / "rules.md"
+PAGE = Path(__file__).parents[1] / "docs" / "rules.md"
 INTRODUCTION = """# Rules
 
 Every change and every finding has one of these names. `toolmend rules NAME` explains one, and runs its example if a

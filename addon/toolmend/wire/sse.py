@@ -8,7 +8,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from . import limits
+from .. import limits
 
 DONE = b"[DONE]"
 DONE_EVENT = b"data: [DONE]\n\n"
