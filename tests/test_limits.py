@@ -16,9 +16,9 @@ from toolmend.limits import MIB
 from toolmend.protocols import PROTOCOLS
 from toolmend.protocols.chat.round_trip import Memory
 from toolmend.protocols.messages.document import start_event
-from toolmend.proxy.decoding import Decoder
-from toolmend.proxy.exchange import Exchange
 from toolmend.proxy.options import Settings
+from toolmend.proxy.traffic.decoding import Decoder
+from toolmend.proxy.traffic.exchange import Exchange
 from toolmend.report.report import build
 from toolmend.samples.events import calls, chunk, fragment, header
 from toolmend.samples.sample import DONE, request_for, to_stream

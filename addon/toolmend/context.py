@@ -1,8 +1,8 @@
 """What a request offers the model, in terms that are the same for every protocol."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
 from operator import attrgetter
@@ -40,6 +40,7 @@ class RequestContext:
     permitted: frozenset[str] | None = None  # The names that `tool_choice` leaves, if it narrows them.
     json_format: bool = False
     read_history: Callable[[], History] = History
+    aliases: Mapping[str, Tool] = field(default_factory=dict)  # The names that request fixes gave to tools.
 
     @cached_property
     def history(self) -> History:
@@ -59,7 +60,7 @@ class RequestContext:
         for tool in filter(attrgetter("namespace"), self.tools):
             for name in (tool.name, *(tool.namespace + glue + tool.name for glue in _NAMESPACE_JOINERS)):
                 meanings.setdefault(name, set()).add(tool)
-        return {name: tools.pop() for name, tools in meanings.items() if len(tools) == 1} | plain
+        return {name: tools.pop() for name, tools in meanings.items() if len(tools) == 1} | plain | {**self.aliases}
 
     def find(self, name: str, namespace: str = "") -> Tool | None:
         if namespace:

@@ -12,7 +12,7 @@ class Grade(Enum):
 
 class Party(Enum):
     UPSTREAM = "upstream"
-    CLIENT = "client"
+    REQUEST = "request"  # The client and the server do not agree on what a request may hold.
     PROXY = "proxy"
     NOBODY = "nobody"  # Worth knowing, but no fault.
 
@@ -59,6 +59,10 @@ def _reported(problem: str, action: str, alters: Alters = Alters.NOTHING) -> Rul
 
 def _note(problem: str, action: str, alters: Alters = Alters.NOTHING) -> RuleInfo:
     return RuleInfo(Grade.REPORT_ONLY, problem, action, alters, Party.NOBODY)
+
+
+def _request_fix(problem: str, action: str) -> RuleInfo:
+    return RuleInfo(Grade.INTERPRETED, problem, action, party=Party.REQUEST)
 
 
 def _leak(form: str) -> RuleInfo:
@@ -323,6 +327,39 @@ class Rule(Enum):
         Alters.FAILURE,
     )
 
+    ARGUMENTS_UNFIT = _note(
+        "The arguments do not fit the tool's schema, and no repair has exactly one reading.",
+        "The call passes as it came, so that the client can tell the model.",
+    )
+
+    # Near misses
+    NAME_NEAR_MISS = _interpreted(
+        "A tool's name differs from an offered one in case, separators or an MCP prefix, and clients refuse it.",
+        "Replaced when exactly one offered tool matches.",
+        Alters.HEADERS,
+    )
+    KEY_NEAR_MISS = _interpreted(
+        "An argument's key differs from a declared one in case or separators, and clients refuse or ignore it.",
+        "Renamed when exactly one missing key matches.",
+        Alters.ARGUMENTS,
+    )
+    NULL_FOR_OPTIONAL = _interpreted(
+        "An optional argument is `null`, which its schema forbids.", "The argument is left out.", Alters.ARGUMENTS
+    )
+    ITEM_FOR_LIST = _interpreted(
+        "One item stands where the schema wants a list of such items.", "It is put in a list.", Alters.ARGUMENTS
+    )
+    CALL_WRAPPED = _interpreted(
+        "A call is wrapped in another call's name or arguments, so the client knows no such tool.",
+        "The calls inside are sent in its place, if each names an offered tool.",
+        Alters.ARGUMENTS | Alters.HEADERS | Alters.ADDS_CALLS,
+    )
+    ESCAPE_INVALID = _interpreted(
+        "The arguments hold an escape that JSON lacks, as in a Windows path or a regular expression.",
+        "The backslash is kept as a character. In a drive-letter path that has one, every backslash is.",
+        Alters.ARGUMENTS,
+    )
+
     # Endings
     FINISH_WRONG = _lossless(
         "The reply holds calls but finishes as plain text would, so agent loops stop.",
@@ -401,6 +438,31 @@ class Rule(Enum):
         "The upstream answered with a status other than 2xx.", "The reply passes exactly as it came."
     )
 
+    # Failed turns
+    TURN_EMPTY = _reported(
+        "Tools were offered, but the reply holds no text and no call, and most agents stop there.",
+        "toolmend asks again. If that fails too, the reply passes as it came.",
+    )
+    PARSER_FAILED = _reported(
+        "The server's own parser could not read the model's call, and the server reports an error.",
+        "toolmend asks again. If that fails too, the client gets the server's error.",
+        Alters.FAILURE,
+    )
+    CALL_IN_ERROR = _interpreted(
+        "The server's parser failed, but its error quotes a whole call.",
+        "The call is recovered like a leaked one, and takes the place of the error.",
+        Alters.RECOVERY | Alters.USAGE,
+    )
+    ASKED_AGAIN = _note(
+        "The turn failed, so toolmend sent the request again, with a note if the model had something to correct.",
+        "A later try that holds calls, or an answer where the first had none, continues the client's reply.",
+        Alters.RECOVERY | Alters.FAILURE,
+    )
+    TRIES_EXHAUSTED = _note(
+        "Three tries in a row have failed on one conversation.",
+        "toolmend asks no more, and its error tells the client not to either.",
+    )
+
     # Calls that leak as text
     MARKUP_FUNCTION_XML = _leak("as `<function=NAME>` XML")
     MARKUP_INVOKE_XML = _leak("as `<invoke name=NAME>` XML or a relative of it")
@@ -411,6 +473,7 @@ class Rule(Enum):
     MARKUP_OBJECT_NOTATION = _leak("as `call:NAME{key:value}`")
     MARKUP_PYTHONIC = _leak("as a list of Python calls")
     MARKUP_NESTED_ELEMENTS = _leak("as elements named after their keys")
+    MARKUP_BRACKET_CALL = _leak("as a bracketed line such as `[Tool call: NAME]` and its arguments")
     MARKUP_MARKERLESS = _leak("with no marker left and as the whole reply")
     MARKUP_FRAMING = _interpreted(
         "The model's channel or response tokens arrived as text, and the user sees them.",
@@ -425,9 +488,9 @@ class Rule(Enum):
 
     # Why markup did not become a call
     MARKUP_NOT_PERMITTED = _note("The text holds a call that `tool_choice` does not permit.", _AS_TEXT)
-    MARKUP_QUOTED = _note("The text holds a call inside code quotes, so it is an example.", _AS_TEXT)
-    MARKUP_ECHOED = _note("The text holds a call copied from a tool result in the request.", _AS_TEXT)
-    MARKUP_DRAFTED = _note("The reasoning holds a call, but the model went on, so it is a draft.", _AS_TEXT)
+    MARKUP_QUOTED = _note("The text holds a call in a code span, code block or block quote: an example.", _AS_TEXT)
+    MARKUP_ECHOED = _note("The text holds a call copied from a tool result or a user's message.", _AS_TEXT)
+    MARKUP_DRAFTED = _note("The reply holds a call, but the model went on, so it is a draft or an example.", _AS_TEXT)
     MARKUP_MENTIONED = _note("The text holds a marker with no call after it.", _AS_TEXT)
     MARKUP_LOOKALIKE = _note("The text looks like a call with no marker, but may be the answer.", _AS_TEXT)
     MARKUP_UNDECLARED = _reported("The text holds a call to a tool that was not offered.", _AS_TEXT)
@@ -436,12 +499,97 @@ class Rule(Enum):
         "The text holds a call that can be read in two ways, or stands beside a different real call.", _AS_TEXT
     )
 
-    # The next request
-    REASONING_DROPPED = RuleInfo(
-        Grade.INTERPRETED,
-        "The client sent a tool-calling turn back without its reasoning or signature; providers answer 400.",
-        "What the upstream sent with that call is put back.",
-        party=Party.CLIENT,
+    # Requests that a server refuses
+    FIELD_REFUSED = _request_fix(
+        "The server refuses a field that does not change the answer, such as `cache_control`.", "The field is removed."
+    )
+    TOOLS_EMPTY = _request_fix(
+        "The server refuses an empty list of tools or calls, or a tool option with no tools.",
+        "The list and the options that depend on it are removed.",
+    )
+    TOOLS_MISSING = _request_fix(
+        "The history holds calls, and the server refuses it unless tools are declared.",
+        "A tool that cannot be called is declared.",
+    )
+    DEVELOPER_ROLE = _request_fix(
+        "The server knows only one of the roles `developer` and `system`.", "The messages get the role that it knows."
+    )
+    SYSTEM_MISPLACED = _request_fix(
+        "The server takes only one system message, at the start.",
+        "Leading ones are merged, and later ones become the user's text where they stand.",
+    )
+    PAST_ARGUMENTS_INVALID = _request_fix(
+        "A call in the history has arguments that are not a JSON object, so every later turn fails.",
+        "They are respelled, or kept as one string inside an object.",
+    )
+    PAST_TURN_EMPTY = _request_fix(
+        "The history holds an empty turn or text block, or a null where the server wants text.",
+        "Nulls become empty text; empty blocks and turns are removed.",
+    )
+    PAST_CALL_UNANSWERED = _request_fix(
+        "A call in the history is not followed by its result.",
+        "A displaced result is moved. A missing one is added, and says only that none was recorded.",
+    )
+    PAST_RESULT_ORPHANED = _request_fix(
+        "A tool's result in the history follows no call.", "It gets a call to follow, so that it stays a tool's output."
+    )
+    PAST_ID_REFUSED = _request_fix(
+        "The server refuses the length or the characters of a call's id in the history.",
+        "The call and its result get nine letters and digits, derived from that id.",
+    )
+    PAST_NAME_REFUSED = _request_fix(
+        "A call in the history has no name, or one with characters that the server refuses.",
+        "It gets a name that is legal and is no offered tool's.",
+    )
+    ROLE_ORDER = _request_fix(
+        "The server wants the roles of the history to alternate.",
+        "Neighbours of one role are merged, and a fixed assistant turn parts a result from the user's.",
+    )
+    CONTENT_LIST = _request_fix(
+        "The server wants a string where a message has a list of text parts.", "The parts are joined."
+    )
+    REASONING_DROPPED = _request_fix(
+        "The server needs the reasoning or signature of a past tool-calling turn, which the client left out.",
+        "What the server sent with that call is put back, or else a fixed placeholder.",
+    )
+    REASONING_REFUSED = _request_fix("The server refuses reasoning in the history.", "It is removed.")
+    REASONING_FOREIGN = _request_fix(
+        "The history holds signed or encrypted reasoning that this server cannot verify.",
+        "Those blocks or items are removed.",
+    )
+    TOOL_NAMESPACE = _request_fix(
+        "The server refuses or drops tools in a namespace, as Codex sends its MCP tools.",
+        "They become plain functions, and get their own names back in the reply.",
+    )
+    TOOL_CUSTOM = _request_fix(
+        "The server refuses or drops free-text tools, such as `apply_patch`, or past calls to them.",
+        "They become functions of one string, and get their own type back in the reply.",
+    )
+    TOOL_HOSTED = _request_fix(
+        "The server refuses a tool that only another provider can run, such as `web_search`.", "The tool is removed."
+    )
+    SCHEMA_REFUSED = _request_fix(
+        "The server refuses or drops a keyword or a shape in a tool's schema.",
+        "The schema is loosened. The reply is still typed by the client's own.",
+    )
+    SCHEMA_STRICT = _request_fix("The server refuses `strict` on a tool.", "It is turned off.")
+    TOOL_NAME_REFUSED = _request_fix(
+        "The server refuses the length or the characters of a tool's name.",
+        "The tool gets a legal name, and its own name back in the reply.",
+    )
+    TOOL_CHOICE_NAMED = _request_fix(
+        "The server refuses a `tool_choice` that names a tool.", "It becomes `required`, and only that tool is offered."
+    )
+    REQUEST_REFUSED = RuleInfo(
+        Grade.REPORT_ONLY,
+        "The server refused the request, or its key, and no fix that keeps the meaning cured that.",
+        "The client gets the first refusal exactly as it came.",
+        party=Party.REQUEST,
+    )
+    TOOL_RESTORED = _note(
+        "The reply calls a tool under the name or type that a request fix gave it.",
+        "The client gets its own name and type.",
+        Alters.HEADERS | Alters.ARGUMENTS,
     )
     REASONING_WITHDRAWN = _note(
         "The client sent back a reasoning field that toolmend made, which some providers refuse.",

@@ -64,7 +64,7 @@ def _read(name: str, request_name: str | None) -> list[Record]:
         capture = read_capture(text)
         request = _read_request(request_name, capture) if request_name else b""
         return [examine(capture.protocol, capture.body, request, capture.status, url="" if name == "-" else name)]
-    from ..proxy.files import read_records  # Importing mitmproxy takes longer than all the rest.
+    from ..proxy.saving.files import read_records  # Importing mitmproxy takes longer than all the rest.
 
     if records := list(read_records(text.lstrip().encode(errors="surrogateescape") or data)):
         return records

@@ -84,7 +84,7 @@ def _send_all(port: int) -> None:
 
 
 def _show(flow_file: bytes) -> None:
-    from ..proxy.files import read_records
+    from ..proxy.saving.files import read_records
 
     for number, (sample, record) in enumerate(zip(FIELD_REPORTS, read_records(flow_file), strict=True), 1):
         report, look = build(record), style()

@@ -3,11 +3,11 @@
 mitmproxy reloads only the entry script, so these objects, and the flows they follow, outlast a reload.
 """
 
-from .interface import Interface
 from .keys import Keys
 from .options import Options
-from .repair import Repair
-from .tally import Tally
+from .traffic.repair import Repair
+from .ui.interface import Interface
+from .ui.tally import Tally
 
 _options = Options()
 _repair = Repair(_options)

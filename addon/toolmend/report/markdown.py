@@ -14,7 +14,7 @@ _UNCUT = text.Style(width=10_000)
 
 
 def render(report: Report) -> str:
-    counts = [count for count in report.rules if count.rule.value.party is not Party.CLIENT]
+    counts = [count for count in report.rules if count.rule.value.party is not Party.REQUEST]
     facts = [wording.subject(report), *report.problems, *report.caveats]
     facts += (f"{count.rule}: {detail}" for count in counts for detail in count.details)
     blocks = [f"### toolmend: {report.headline}", report.verdict.meaning, _fenced("text", map(printable, facts))]

@@ -23,7 +23,7 @@ _MEANINGS = {
     Verdict.NOT_REPAIRED: "A fault came from the upstream, and could not safely be repaired or was only observed.",
     Verdict.PROXY: "toolmend itself went wrong. Please report this, with the saved flow.",
 }
-_PARTIES = (Party.PROXY, Party.UPSTREAM, Party.CLIENT, Party.NOBODY)
+_PARTIES = (Party.PROXY, Party.UPSTREAM, Party.REQUEST, Party.NOBODY)
 _GRADES = (Grade.REPORT_ONLY, Grade.INTERPRETED, Grade.LOSSLESS)
 _POSITIONS = {rule: position for position, rule in enumerate(Rule)}
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from mitmproxy import ctx, http
 
-from ..report.verdict import Verdict
-from ..report.wording import counted, printable
-from . import labels
+from ...report.verdict import Verdict
+from ...report.wording import counted, printable
+from ..saving import labels
 
 _MOST_ROWS = 500
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import brotli
 
-from .. import limits
+from ... import limits
 
 if sys.version_info >= (3, 14):
     from compression import zstd

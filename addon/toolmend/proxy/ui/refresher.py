@@ -6,17 +6,17 @@ from collections import deque
 from mitmproxy import ctx, http
 from mitmproxy.utils import asyncio_utils
 
-from ..report.report import build
-from ..report.verdict import Verdict
-from . import labels, saved
-from .exchange import Exchange
-from .repair import Repair
+from ...report.report import build
+from ...report.verdict import Verdict
+from ..saving import labels, saved
+from ..traffic.exchange import Exchange
+from ..traffic.repair import Repair
 from .reports import refresh, relabel
 
 _REFRESH_SECONDS = 0.5
 
 
-class Follower:
+class UiRefresher:
     def __init__(self, repair: Repair) -> None:
         self._repair = repair
         self._following = False
@@ -25,7 +25,7 @@ class Follower:
     def start(self) -> None:
         if ctx.master.addons.get("view") is not None and not self._following:
             self._following = True
-            asyncio_utils.create_task(self._follow(), name="toolmend follower", keep_ref=True)
+            asyncio_utils.create_task(self._follow(), name="toolmend refresher", keep_ref=True)
 
     def audit_later(self, flow: http.HTTPFlow) -> None:
         known = labels.read(flow) if self._following and flow.live else None

@@ -4,10 +4,10 @@ from abc import abstractmethod
 
 from mitmproxy import contentviews, ctx, http
 
-from ..report import text
-from ..report.record import FormatError
-from . import saved
-from .repair import Repair
+from ...report import text
+from ...report.record import FormatError
+from ..saving import saved
+from ..traffic.repair import Repair
 from .reports import report_of
 from .web import Pages
 

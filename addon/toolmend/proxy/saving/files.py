@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from mitmproxy import exceptions, http
 from mitmproxy.io import FlowReader
 
-from ..report.examine import examine
-from ..report.record import FormatError, Record
-from . import keys
-from .flows import body_of, protocol_of, public_url
+from ...report.examine import examine
+from ...report.record import FormatError, Record
+from .. import keys
+from ..flows import body_of, protocol_of, public_url
 from .saved import load
 
 

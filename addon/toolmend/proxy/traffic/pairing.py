@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ..report.gateway import closeness, could_be_forwarded
+from ...report.gateway import closeness, could_be_forwarded
 from .exchange import Exchange
 
 _MOST_BEHIND = 16

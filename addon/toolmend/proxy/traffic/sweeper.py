@@ -7,7 +7,7 @@ objects made, and a few large bodies are few objects, so they would pile up for 
 import asyncio
 import gc
 
-from ..limits import MIB
+from ...limits import MIB
 
 _SWEEP_AFTER = 16 * MIB
 _GRACE_SECONDS = 0.25  # mitmproxy lets go of a flow only after its last hook.

@@ -1,6 +1,6 @@
 """Records both sides of a reply in little memory, so that many long streams can run at once."""
 
-from .. import limits
+from ... import limits
 from .decoding import zstd
 
 _SHARED_ROOM = limits.MIB  # For bytes that are not compressed yet. A reply that runs alone seldom fills it.

@@ -2,9 +2,9 @@
 
 from mitmproxy import ctx, hooks, http
 
-from ..report.report import Report, build
-from . import labels
-from .repair import Repair
+from ...report.report import Report, build
+from ..saving import labels
+from ..traffic.repair import Repair
 
 
 def report_of(flow: http.HTTPFlow, repair: Repair) -> Report | None:

@@ -4,10 +4,11 @@ import logging
 
 from mitmproxy import http
 
-from ..report.record import FormatError, Record
-from ..report.report import build
-from . import keys, labels
-from .flows import body_of, public_url
+from ...report.record import FormatError, Record
+from ...report.report import build
+from .. import keys
+from ..flows import body_of, public_url
+from . import labels
 
 _RECORD = "toolmend"
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from mitmproxy import ctx, http
 
-from ..report import html
-from ..report.record import FormatError
-from . import labels
-from .flows import public_url
-from .repair import Repair
+from ...report import html
+from ...report.record import FormatError
+from ..flows import public_url
+from ..saving import labels
+from ..traffic.repair import Repair
 from .reports import report_of
 
 PATH = "/toolmend"

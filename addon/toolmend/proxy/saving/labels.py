@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from mitmproxy import http
 
-from ..report.record import Record
-from ..report.report import Report
-from ..report.verdict import Verdict, by_urgency, verdict_of
-from ..report.wording import printable
-from ..rules import Party, Rule
+from ...report.record import Record
+from ...report.report import Report
+from ...report.verdict import Verdict, by_urgency, verdict_of
+from ...report.wording import printable
+from ...rules import Party, Rule
 
 MARKERS = {Verdict.CLEAN: "", Verdict.REPAIRED: ":wrench:", Verdict.NOT_REPAIRED: ":x:", Verdict.PROXY: ":bug:"}
 _VERDICT, _RULES, _MODEL = "toolmend_verdict", "toolmend_rules", "toolmend_model"

@@ -6,14 +6,15 @@ from weakref import WeakKeyDictionary
 
 from mitmproxy import http
 
-from .. import markup
-from ..report.record import Record
-from ..rules import Rule
-from . import framing, pairing, saved
+from ... import markup
+from ...report.record import Record
+from ...rules import Rule
+from ..flows import body_of, protocol_of, public_url
+from ..options import Options
+from ..saving import saved
+from . import framing, pairing
 from .decoding import Decoder
 from .exchange import Exchange
-from .flows import body_of, protocol_of, public_url
-from .options import Options
 from .sweeper import Sweeper
 from .turns import Turns
 

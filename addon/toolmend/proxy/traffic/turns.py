@@ -6,13 +6,13 @@ from weakref import WeakKeyDictionary
 
 from mitmproxy import http
 
-from .. import jsontext
-from ..protocols.chat.codec import ChatCodec
-from ..protocols.chat.round_trip import Edit, Memory, Scope
-from ..report.wording import printable
-from ..rules import Rule
+from ... import jsontext
+from ...protocols.chat.codec import ChatCodec
+from ...protocols.chat.round_trip import Edit, Memory, Scope
+from ...report.wording import printable
+from ...rules import Rule
+from ..keys import credential_of
 from .exchange import Exchange
-from .keys import credential_of
 
 _LISTED = 6
 

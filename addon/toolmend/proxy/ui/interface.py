@@ -5,10 +5,10 @@ They share one addon because mitmproxy visits every addon on every hook, whether
 
 from mitmproxy import ctx, http
 
+from ..traffic.repair import Repair
 from . import views
 from .commands import Commands
-from .follower import Follower
-from .repair import Repair
+from .refresher import UiRefresher
 from .web import Pages
 
 
@@ -16,7 +16,7 @@ class Interface:
     name = "toolmend-interface"
 
     def __init__(self, repair: Repair) -> None:
-        self._repair, self._pages, self._follower = repair, Pages(repair), Follower(repair)
+        self._repair, self._pages, self._refresher = repair, Pages(repair), UiRefresher(repair)
 
     def load(self, loader: object) -> None:
         views.add_all(self._repair, self._pages)
@@ -25,7 +25,7 @@ class Interface:
     def running(self) -> None:
         views.show_comment_column()
         self._pages.start()
-        self._follower.start()
+        self._refresher.start()
 
     def response(self, flow: http.HTTPFlow) -> None:
-        self._follower.audit_later(flow)
+        self._refresher.audit_later(flow)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from mitmproxy import command, exceptions, flow, http, types
 
-from ..report.formats import render_for
-from ..report.record import FormatError
-from .repair import Repair
+from ...report.formats import render_for
+from ...report.record import FormatError
+from ..traffic.repair import Repair
 from .reports import report_of
 from .web import Pages
 

@@ -3,15 +3,15 @@
 import heapq
 import time
 
-from .. import limits
-from ..findings import Finding
-from ..normalizer import Normalizer
-from ..protocols import Protocol
-from ..protocols.model import Request
-from ..report.record import Record, Timing
-from ..rules import Rule
+from ... import limits
+from ...findings import Finding
+from ...normalizer import Normalizer
+from ...protocols import Protocol
+from ...protocols.model import Request
+from ...report.record import Record, Timing
+from ...rules import Rule
+from ..options import Settings
 from .decoding import Decoder, DecodingError
-from .options import Settings
 from .recording import Recording
 
 _TIMED_READS = 32  # Enough to find the first token.

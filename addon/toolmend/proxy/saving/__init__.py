@@ -1,0 +1,1 @@
+"""What is kept on a flow, and read back from files."""

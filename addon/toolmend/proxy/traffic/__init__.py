@@ -1,0 +1,1 @@
+"""Model traffic on its way through mitmproxy."""

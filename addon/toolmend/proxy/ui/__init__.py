@@ -1,0 +1,1 @@
+"""What people look at: views, pages, commands and the log."""
