@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from testkit import rig
-from toolmend.proxy import saved
+from toolmend.proxy.saving import saved
 from toolmend.report.report import build
 from toolmend.samples.events import Part, reply
 from toolmend.samples.sample import request_for, to_stream

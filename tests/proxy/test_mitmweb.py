@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from testkit import rig
-from toolmend.proxy import web
+from toolmend.proxy.ui import web
 from toolmend.samples.events import calls, chunk, fragment, header
 from toolmend.samples.field_reports import OBJECT_ARGUMENTS
 from toolmend.samples.sample import DONE, to_stream

@@ -9,7 +9,7 @@ from mitmproxy.io import FlowWriter
 
 from testkit import rig
 from testkit.reading import read
-from toolmend.proxy import files
+from toolmend.proxy.saving import files
 from toolmend.report.record import FormatError
 from toolmend.report.report import build
 from toolmend.samples.field_reports import REPEATED_HEADER
