@@ -9,6 +9,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -151,7 +152,7 @@ class Bench:
             record = examine(PROTOCOLS[protocol], capture.read_bytes(), request.read_bytes())
             replay = [rig.BIN / "mitmdump", "-nr", flows, "--set", f"confdir={self.folder}", "-s"]
             works = {
-                "view": lambda r=record: text.render(build(r.from_state(r.to_state(), r.request_body, r.client, ""))),
+                "view": lambda r=record: text.render(build(replace(r))),
                 "check": lambda c=capture: run([rig.BIN / "toolmend", "check", c, "--request", request]),
                 "-r": lambda words=replay: run([*words, "addon"]),
                 "bare -r": lambda words=replay: run([*words, processes.FLOOR]),

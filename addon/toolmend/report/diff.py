@@ -44,7 +44,7 @@ class Alignment:
         before = split(record.upstream)
         after = before if record.client == record.upstream else split(record.client)
         rules: defaultdict[int, tuple[Rule, ...]] = defaultdict(tuple)
-        for finding in record.findings:
+        for finding in record.sent.findings:
             for number in set(finding.events):
                 rules[number] += () if finding.rule in rules[number] else (finding.rule,)
         steps = [Step(number, raw, [], rules.get(number, ())) for number, raw in enumerate([*before, b""])]

@@ -1,12 +1,13 @@
 """Tells the provider's faults from a gateway's, given the exchanges on both sides of the gateway."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .. import jsontext
 from ..context import History
 from ..protocols.model import Reply
 from ..rules import Rule
+from .examine import with_repair_shown
 from .record import Record
 from .verdict import faults
 
@@ -49,6 +50,7 @@ def closeness(outer: History, inner: History) -> tuple[bool, int, int]:
 
 
 def blame(record: Record) -> Blame:
+    record = replace(record, behind=[with_repair_shown(inner) for inner in record.behind])
     inner = _pair(record)
     if inner is None:
         if not record.behind:

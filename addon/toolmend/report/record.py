@@ -1,56 +1,105 @@
-"""What is kept of one exchange, and the format in which a saved flow holds it."""
+"""What is kept of one turn: the client's request, what the client got, and each try at the upstream."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from enum import Enum
 from functools import cached_property
-from typing import Any
 
 from .. import limits
 from ..findings import EventRanges, Finding
 from ..normalizer import Normalizer
-from ..protocols import PROTOCOLS, Protocol
+from ..protocols import Protocol
 from ..protocols.model import Reply, Request
 from ..rules import Rule
-
-FORMAT_VERSION = 1
-_PLAIN_FIELDS = ("status", "observed", "strict", "cropped", "via_gateway", "shared")
 
 
 class FormatError(ValueError):
     """Input that cannot be read. The message names the cause, for the user."""
 
 
+class Fate(Enum):
+    """What became of a try."""
+
+    SENT = "sent"  # The client's reply was made from it, be it an HTTP error. At most one try is.
+    CONTINUED = "continued"  # It took over where the sent one failed.
+    REFUSED = "refused"  # The upstream answered with an HTTP error, which the client never heard of.
+    DISCARDED = "discarded"  # It was no better than the sent one, or has not ended.
+
+
+class Progress(Enum):
+    FINISHED = "finished"
+    ARRIVING = "arriving"  # Also of a flow that was saved before its end.
+    ABANDONED = "abandoned"  # The client hung up first.
+
+
 @dataclass(frozen=True)
 class Timing:
-    """Seconds since the request arrived."""
+    """In seconds since the client's request arrived."""
 
+    began: float = 0.0
+    ended: float | None = None
     arrivals: list[tuple[int, float]] = field(default_factory=list)  # Events read by then, for the first reads.
     holds: list[tuple[int, float]] = field(default_factory=list)  # The first event held, and for how long.
-    total: float | None = None
+
+
+@dataclass(frozen=True)
+class Try:
+    """One request to the upstream, and its answer."""
+
+    reply: bytes  # Decompressed, and otherwise as it came.
+    findings: list[Finding] = field(default_factory=list)  # On its request and on its reply.
+    status: int = 200  # 0 if no answer came.
+    fate: Fate = Fate.SENT
+    request: bytes | None = None  # None if it is the client's own.
+    note: str = ""  # The words that toolmend added to the request, when it asked again.
+    timing: Timing = field(default_factory=Timing)
+
+    @property
+    def rules(self) -> list[Rule]:
+        return list(dict.fromkeys(finding.rule for finding in self.findings))
 
 
 @dataclass(frozen=True)
 class Record:
     protocol: Protocol
-    request_body: bytes
-    upstream: bytes
-    client: bytes  # What the client got or, if `observed`, what it would have got.
-    findings: list[Finding]
-    origins: EventRanges
+    request_body: bytes  # As the client sent it.
+    client: bytes  # What the client got.
+    tries: list[Try]  # At least one, in order.
+    origins: EventRanges = field(default_factory=EventRanges)  # For each client event, the sent try's that caused it.
     url: str = ""
-    status: int = 200
+    progress: Progress = Progress.FINISHED
     observed: bool = False
     strict: bool = False
     disabled: tuple[str, ...] = ()
-    running: bool = False
     cropped: bool = False  # A side was past the capture limit.
-    timing: Timing = field(default_factory=Timing)
+    remarks: tuple[str, ...] = ()  # What an earlier version found under a rule that no longer exists.
     via_gateway: bool = False
-    behind: list["Record"] = field(default_factory=list)  # Exchanges on the far side of a gateway.
+    behind: list["Record"] = field(default_factory=list)  # Turns on the far side of a gateway.
     shared: bool = False  # One of those, when it may belong to another request as well.
 
     @cached_property
     def request(self) -> Request:
         return self.protocol.parse_request(self.request_body) or Request()
+
+    @property
+    def sent(self) -> Try:
+        """The try that the client's reply was made from or, until there is one, the latest."""
+        return next((each for each in self.tries if each.fate is Fate.SENT), self.tries[-1])
+
+    @property
+    def continuation(self) -> Try | None:
+        return next((each for each in self.tries if each.fate is Fate.CONTINUED), None)
+
+    @property
+    def upstream(self) -> bytes:
+        return self.sent.reply
+
+    @property
+    def status(self) -> int:
+        return self.sent.status
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for each in self.tries for finding in each.findings]
 
     @cached_property
     def rules(self) -> list[Rule]:
@@ -64,63 +113,23 @@ class Record:
     def client_reply(self) -> Reply:
         return self.upstream_reply if self.client == self.upstream else self.protocol.read_reply(self.client)
 
-    def to_state(self) -> dict[str, Any]:
-        """Only what mitmproxy can save. The request and the client's side are the flow's own bodies."""
-        return {
-            "version": FORMAT_VERSION,
-            "protocol": self.protocol.name,
-            "upstream": None if self.upstream == self.client and not self.observed else self.upstream,
-            "findings": [
-                [str(finding.rule), finding.detail.encode(errors="replace"), finding.events.bounds]
-                for finding in self.findings
-            ],
-            "origins": self.origins.bounds,
-            **{key: getattr(self, key) for key in _PLAIN_FIELDS},
-            "disabled": list(self.disabled),
-            "timing": {"arrivals": self.timing.arrivals, "holds": self.timing.holds, "total": self.timing.total},
-            "behind": [
-                {**record.to_state(), "url": record.url, "request": record.request_body} for record in self.behind
-            ],
-        }
+    @property
+    def running(self) -> bool:
+        return self.progress is Progress.ARRIVING
 
-    @classmethod
-    def from_state(
-        cls, state: dict[str, Any], request_body: bytes, client: bytes, url: str, *, running: bool = False
-    ) -> "Record":
-        if state.get("version") != FORMAT_VERSION:
-            raise FormatError(f"this flow was saved in format {state.get('version')}; upgrade toolmend to read it")
-        origins = EventRanges(state["origins"])
-        record = cls(
-            PROTOCOLS[state["protocol"]],
-            request_body,
-            client if state["upstream"] is None else state["upstream"],
-            client,
-            [
-                Finding(Rule.named(name), text.decode(), EventRanges(at), origins)
-                for name, text, at in state["findings"]
-            ],
-            origins,
-            url,
-            disabled=tuple(state["disabled"]),
-            running=running,
-            timing=Timing(**state["timing"]),
-            behind=[cls.from_state(inner, inner["request"], b"", inner["url"]) for inner in state["behind"]],
-            **{key: state[key] for key in _PLAIN_FIELDS},
-        )
-        return record._with_repair_shown() if record.observed else record
-
-    def _with_repair_shown(self) -> "Record":
-        """For a flow that was only observed: work out what repairing it would have sent."""
-        normalizer = self.normalizer()
-        client = repair(normalizer, self.upstream) + (b"" if self.unfinished else normalizer.close())
-        return replace(self, client=client if self.status < 300 else self.upstream, origins=normalizer.origins)
+    @property
+    def unfinished(self) -> bool:
+        """Whether the recorded bytes stop before the reply's end."""
+        return self.progress is not Progress.FINISHED or self.cropped or Rule.CONNECTION_BROKEN in self.sent.rules
 
     def normalizer(self) -> Normalizer:
         return Normalizer(self.request, protocol=self.protocol.name, disable=self.disabled, strict=self.strict)
 
-    @property
-    def unfinished(self) -> bool:
-        return self.running or self.cropped or not {Rule.CONNECTION_BROKEN, Rule.CLIENT_LEFT}.isdisjoint(self.rules)
+
+def status_finding(status: int) -> Finding:
+    """For an HTTP error that reached the client. A 4xx is about the request, unless it says to come back later."""
+    refused = 400 <= status < 500 and status not in (408, 409, 425, 429)
+    return Finding(Rule.REQUEST_REFUSED if refused else Rule.HTTP_ERROR, f"status {status}")
 
 
 def repair(normalizer: Normalizer, capture: bytes) -> bytes:

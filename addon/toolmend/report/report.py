@@ -7,6 +7,7 @@ from ..protocols.model import Reply
 from ..rules import Alters, Rule
 from .audit import audit
 from .diff import Alignment, Change, Fold, fold, payload
+from .examine import with_repair_shown
 from .gateway import Blame, blame
 from .record import Record
 from .verdict import Verdict, by_urgency, verdict_of
@@ -53,16 +54,15 @@ class Report:
 
 
 def build(record: Record) -> Report:
+    record = with_repair_shown(record)
     alignment = Alignment.of(record)
     audited = audit(record, alignment)
     gateway = blame(record) if record.via_gateway and not record.running else None
-    verdict = verdict_of(
-        record.rules, repaired=not (record.observed or audited.lingering), unexplained=bool(audited.unexplained)
-    )
+    verdict = verdict_of(record, lingering=bool(audited.lingering), unexplained=bool(audited.unexplained))
     if gateway and gateway.damage and verdict is not Verdict.PROXY:
         verdict = Verdict.NOT_REPAIRED
     stops_early = record.unfinished or any(Alters.REST in rule.value.alters for rule in record.rules)
-    holds = sorted((hold for hold in record.timing.holds if hold[1] >= _NOTICEABLE), key=lambda hold: -hold[1])
+    holds = sorted((hold for hold in record.sent.timing.holds if hold[1] >= _NOTICEABLE), key=lambda hold: -hold[1])
     return Report(
         verdict,
         record.url,
@@ -75,7 +75,7 @@ def build(record: Record) -> Report:
         client=record.client_reply,
         changes=fold(alignment, stops_early=stops_early),
         first_token=_first_token(record, alignment),
-        total=record.timing.total,
+        total=record.tries[-1].timing.ended,
         holds=[Hold(_held(record, alignment, event), event, seconds) for event, seconds in holds[:_SHOWN_HOLDS]],
         gateway=gateway,
     )
@@ -94,8 +94,7 @@ def _count_rules(record: Record, gateway: Blame | None) -> list[RuleCount]:
 
 
 def _caveats(record: Record, gateway: Blame | None) -> Iterator[str]:
-    if record.running:
-        yield "The reply is still arriving."
+    yield from record.remarks
     if record.observed:
         yield "Only observed: the client got the upstream's bytes. The diff shows what a repair would send."
     if record.cropped:
@@ -111,7 +110,7 @@ def _caveats(record: Record, gateway: Blame | None) -> Iterator[str]:
 def _first_token(record: Record, alignment: Alignment) -> float | None:
     """When the first event with text, reasoning or a call came from the upstream."""
     protocol, read = record.protocol, 0
-    for events, seconds in record.timing.arrivals:
+    for events, seconds in record.sent.timing.arrivals:
         for step in alignment.steps[read:events]:
             reply = protocol.summarize(protocol.assemble([payload(step.before) or {}]))
             if reply.text or reply.reasoning or reply.calls:

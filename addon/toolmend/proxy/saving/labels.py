@@ -1,6 +1,7 @@
 """Labels a flow with its verdict and rules, for mitmproxy's lists and filters."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from mitmproxy import http
@@ -11,20 +12,50 @@ from ...report.verdict import Verdict, by_urgency, verdict_of
 from ...report.wording import printable
 from ...rules import Party, Rule
 
-MARKERS = {Verdict.CLEAN: "", Verdict.REPAIRED: ":wrench:", Verdict.NOT_REPAIRED: ":x:", Verdict.PROXY: ":bug:"}
-_VERDICT, _RULES, _MODEL = "toolmend_verdict", "toolmend_rules", "toolmend_model"
+MARKERS = {
+    Verdict.REQUEST_REPAIRED: ":pencil2:",
+    Verdict.REPAIRED: ":wrench:",
+    Verdict.REQUEST_REFUSED: ":no_entry:",
+    Verdict.NOT_REPAIRED: ":x:",
+    Verdict.PROXY: ":bug:",
+}
+_PREFIX = "toolmend_"
+_VERDICT, _RULES = "toolmend_verdict", "toolmend_rules"
 
 
 class Labels(NamedTuple):
     verdict: Verdict
     rules: list[str]
     model: str
+    called: list[str]  # The tool of each call that the client got.
+    tries: int
+    seconds: float | None
 
 
 def read(flow: http.HTTPFlow) -> Labels | None:
     if _VERDICT not in (metadata := flow.metadata):
         return None
-    return Labels(Verdict(metadata[_VERDICT]), metadata[_RULES].split(), printable(str(metadata.get(_MODEL, ""))))
+    return Labels(
+        Verdict(metadata[_VERDICT]),
+        metadata[_RULES].split(),
+        printable(str(metadata.get("toolmend_model", ""))),
+        [printable(name) for name in metadata.get("toolmend_called", ())],
+        metadata.get("toolmend_tries", 1),
+        metadata.get("toolmend_seconds"),
+    )
+
+
+def metadata_of(record: Record, model: str, called: Sequence[str] = ()) -> dict[str, object]:
+    """A first label, which costs little. A report, which is made only when wanted, may correct it."""
+    changed_for_no_reason = not (record.findings or record.unfinished) and record.client != record.upstream
+    return {
+        _VERDICT: verdict_of(record, unexplained=changed_for_no_reason).value,
+        _RULES: " ".join(map(str, by_urgency(record.rules))),
+        "toolmend_model": printable(model[:80]),
+        "toolmend_called": [printable(name[:80]) for name in called],
+        "toolmend_tries": len(record.tries),
+        "toolmend_seconds": record.tries[-1].timing.ended,
+    }
 
 
 def has_our_comment(flow: http.HTTPFlow) -> bool:
@@ -32,12 +63,9 @@ def has_our_comment(flow: http.HTTPFlow) -> bool:
     return bool(flow.comment) and re.split(r":| \(", flow.comment)[0] in Verdict
 
 
-def by_findings(flow: http.HTTPFlow, record: Record, model: str) -> None:
-    """A first label, which costs little. A report, which is made only when wanted, may correct it."""
-    flow.metadata[_MODEL] = printable(model[:80])
-    verdict = verdict_of(record.rules, repaired=not record.observed)
-    if not record.findings and not record.cropped and record.client != record.upstream:
-        verdict = Verdict.PROXY
+def by_findings(flow: http.HTTPFlow, record: Record, model: str, called: Sequence[str]) -> None:
+    flow.metadata.update(metadata_of(record, model, called))
+    verdict = Verdict(flow.metadata[_VERDICT])
     _write(flow, verdict, verdict.value, record.rules)
 
 
@@ -47,7 +75,7 @@ def by_report(flow: http.HTTPFlow, report: Report) -> None:
 
 def clear(flow: http.HTTPFlow) -> None:
     _write(flow, Verdict.CLEAN, "", [])
-    for key in (_VERDICT, _RULES, _MODEL):
+    for key in [key for key in flow.metadata if key.startswith(_PREFIX)]:
         flow.metadata.pop(key, None)
 
 
@@ -59,5 +87,5 @@ def _write(flow: http.HTTPFlow, verdict: Verdict, headline: str, rules: list[Rul
     comment = ": ".join(filter(None, (headline, ", ".join(blamed))))
     if not flow.comment or has_our_comment(flow):
         flow.comment = comment if blamed or verdict is not Verdict.CLEAN else ""
-    if flow.marked in MARKERS.values():
-        flow.marked = MARKERS[verdict]
+    if not flow.marked or flow.marked in MARKERS.values():
+        flow.marked = MARKERS.get(verdict, "")

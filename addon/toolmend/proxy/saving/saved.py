@@ -1,9 +1,11 @@
 """Keeps a record on its flow, where `-w` saves it."""
 
 import logging
+from collections.abc import Sequence
 
 from mitmproxy import http
 
+from ...report import storage
 from ...report.record import FormatError, Record
 from ...report.report import build
 from .. import keys
@@ -19,9 +21,10 @@ def has(flow: http.HTTPFlow) -> bool:
     return _RECORD in flow.metadata
 
 
-def store(flow: http.HTTPFlow, record: Record, model: str) -> None:
-    flow.metadata[_RECORD] = record.to_state()
-    labels.by_findings(flow, record, model)
+def store(flow: http.HTTPFlow, record: Record, model: str, called: Sequence[str] = ()) -> None:
+    """`called` names the tool of each call that the client got."""
+    flow.metadata[_RECORD] = storage.to_state(record)
+    labels.by_findings(flow, record, model, called)
 
 
 def load(flow: http.HTTPFlow) -> Record | None:
@@ -33,7 +36,12 @@ def load(flow: http.HTTPFlow) -> Record | None:
 
 def preview(flow: http.HTTPFlow, unfinished: Record) -> Record:
     """The record of a running flow, as `load` would give it."""
-    return _without_keys(flow, unfinished.to_state(), unfinished.client, running=unfinished.running)
+    return _without_keys(flow, storage.to_state(unfinished, with_bodies=True), b"")
+
+
+def snapshot(unfinished: Record, model: str) -> dict[str, object]:
+    """The metadata to save with a running flow, whose own bodies are not yet whole."""
+    return {_RECORD: storage.to_state(unfinished, with_bodies=True), **labels.metadata_of(unfinished, model)}
 
 
 def forget(flow: http.HTTPFlow) -> None:
@@ -57,6 +65,6 @@ def audit(flow: http.HTTPFlow) -> None:
         labels.by_report(flow, build(record))
 
 
-def _without_keys(flow: http.HTTPFlow, state: dict[str, object], client: bytes, *, running: bool = False) -> Record:
+def _without_keys(flow: http.HTTPFlow, state: dict[str, object], client: bytes) -> Record:
     state, client = keys.scrubbed(flow, [state, client])
-    return Record.from_state(state, body_of(flow.request), client, public_url(flow), running=running)
+    return storage.from_state(state, body_of(flow.request), client, public_url(flow))

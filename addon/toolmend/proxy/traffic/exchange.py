@@ -8,7 +8,7 @@ from ...findings import Finding
 from ...normalizer import Normalizer
 from ...protocols import Protocol
 from ...protocols.model import Request
-from ...report.record import Record, Timing
+from ...report.record import Progress, Record, Timing, Try, status_finding
 from ...rules import Rule
 from ..options import Settings
 from .decoding import Decoder, DecodingError
@@ -114,21 +114,21 @@ class Exchange:
 
     def record(self, *, shared: bool = False) -> Record:
         upstream, client = self._recording.sides()
+        notes = [status_finding(self.status) if note.rule is Rule.HTTP_ERROR else note for note in self._notes]
+        timing = Timing(0.0, self._total, self._arrivals, [(event, seconds) for seconds, event in self._holds])
+        ended = Progress.ABANDONED if any(note.rule is Rule.CLIENT_LEFT for note in notes) else Progress.FINISHED
         return Record(
             self.protocol,
             self.request_body,
-            upstream,
             upstream if self.observe else client,
-            [*self._notes, *self.normalizer.findings],
+            [Try(upstream, [*notes, *self.normalizer.findings], self.status, timing=timing)],
             self.normalizer.origins,
             self.url,
-            self.status,
+            Progress.ARRIVING if self._total is None else ended,
             observed=self.observe,
             strict=self.settings.strict,
             disabled=self.settings.disabled,
-            running=self._total is None,
             cropped=self._recording.cropped,
-            timing=Timing(self._arrivals, [(event, seconds) for seconds, event in self._holds], self._total),
             via_gateway=self.via_gateway,
             behind=[inner.record(shared=is_shared) for inner, is_shared in self.behind],
             shared=shared,
