@@ -1,4 +1,4 @@
-"""The recorded cases, each through the library: whole, byte by byte, a second time, and as a report."""
+"""The cases, each through the library: whole, byte by byte, a second time, and as a report."""
 
 import json
 import re
@@ -30,10 +30,10 @@ def test_the_client_ends_with_what_was_meant(case):
     if expect.get("untouched"):
         assert first.out == case["body"].encode()
         return
-    streamed = (
-        first if case["request"].get("stream") else normalize(first.out, request=case["request"] | {"stream": True})
-    )
-    result = streamed.result
+    if not expect.keys() & {"error", "finish_reason"}:
+        return
+    as_stream = case["request"] | {"stream": True}
+    result = (first if case["request"].get("stream") else normalize(first.out, case["protocol"], as_stream)).result
     if expect.get("error"):
         assert not result.runnable and result.finish not in ("stop", "tool_calls")
         return

@@ -13,6 +13,7 @@ from toolmend.protocols import PROTOCOLS
 from toolmend.report.examine import examine
 from toolmend.report.report import build
 from toolmend.report.verdict import Verdict
+from toolmend.rules import Party
 from toolmend.samples.events import Part, reply
 from toolmend.samples.sample import request_for, to_stream
 from toolmend.wire import sse
@@ -77,7 +78,8 @@ def test_every_change_has_a_rule(protocol):
             frame.raw for n, frame in enumerate(after) if n not in named_after
         ], seed
         report = build(record)
-        assert (report.problems, report.verdict) == ([], Verdict.REPAIRED if record.findings else Verdict.CLEAN), seed
+        faulty = any(rule.value.party is Party.UPSTREAM for rule in record.rules)
+        assert (report.problems, report.verdict) == ([], Verdict.REPAIRED if faulty else Verdict.CLEAN), seed
 
 
 def test_no_call_is_runnable_before_the_upstream_has_finished(protocol):

@@ -29,5 +29,5 @@ def test_frames_keep_their_bytes_however_they_are_split(name):
         frames = [
             frame for at in range(0, len(body), step) for frame in reader.feed(body[at : at + step])
         ] + reader.close()
-        assert [(frame.name, frame.data, frame.sloppy) for frame in frames] == expected
+        assert [(frame.name, frame.data, bool(frame.flaw)) for frame in frames] == expected
         assert b"".join(frame.raw for frame in frames) == body

@@ -25,7 +25,7 @@ KEEP_ALIVE_SECONDS = 15
 _ABOUT_STREAMS = frozenset(
     {
         *(Rule.DELTA_LAYOUT, Rule.FINISH_CROWDED, Rule.FINISH_EARLY, Rule.DONE_MARKER),
-        *(Rule.EVENT_MISSING, Rule.SEQUENCE_NUMBER, Rule.ARGUMENTS_MISPLACED),
+        *(Rule.EVENT_MISSING, Rule.SEQUENCE_NUMBER, Rule.EVENTS_RENUMBERED, Rule.ARGUMENTS_MISPLACED),
     }
 )
 
@@ -139,6 +139,7 @@ class Normalizer:
         whole = bytes(self._unread or b"")
         try:
             if whole and not self.codec.failure and not self._read_document(whole):
+                self._ledger.note(Rule.NO_COMPLETION)
                 return whole
             self._read(self._reader.close())
             self._read([None])
@@ -182,7 +183,7 @@ class Normalizer:
         unread += data
         if self._is_document is None:
             self._is_document = body.is_document(data)
-        if self._is_document is not False:
+        if self._is_document is not False or (self._wants_stream is False and b"data:" not in unread[-len(data) - 4 :]):
             return b""
         self._unread = None
         return bytes(unread)
@@ -212,8 +213,10 @@ class Normalizer:
             self._moulder.ready.settle()
 
     def _read_document(self, whole: bytes) -> bool:
-        """Read a plain reply as the events that would have streamed it. Returns False if it has no ending yet."""
+        """Read a plain reply as the events that would have streamed it. Returns False if it is no completion."""
         if (document := body.read_object(whole)) is None:
+            if self._is_document is False:  # Other text answers a plain request.
+                return False
             self._is_document = False
             self._read(self._reader.feed(whole))
             return True

@@ -61,6 +61,11 @@ def _note(problem: str, action: str, alters: Alters = Alters.NOTHING) -> RuleInf
     return RuleInfo(Grade.REPORT_ONLY, problem, action, alters, Party.NOBODY)
 
 
+def _legal(problem: str, action: str, alters: Alters = Alters.NOTHING, grade: Grade = Grade.LOSSLESS) -> RuleInfo:
+    """An edit to something that the protocol allows, and some client cannot read. It is nobody's fault."""
+    return RuleInfo(grade, problem, action, alters, Party.NOBODY)
+
+
 def _request_fix(problem: str, action: str) -> RuleInfo:
     return RuleInfo(Grade.INTERPRETED, problem, action, party=Party.REQUEST)
 
@@ -84,6 +89,10 @@ class Rule(Enum):
     SSE_FRAMING = _lossless(
         "Events are badly separated or labelled, or keep-alives are sent as data, which parsers choke on.",
         "Each event is framed on its own; those that hold nothing are dropped.",
+    )
+    SSE_SPELLING = _legal(
+        "An event is spelled in a way that is legal but trips some parsers: no space after `data:`, or no data.",
+        "It gets the usual spelling, or is dropped if it holds nothing.",
     )
     WRONG_MODE = _lossless(
         "A stream answers a plain request, or the reverse, or the content type is wrong; clients read nothing.",
@@ -114,17 +123,18 @@ class Rule(Enum):
         "Deltas are padded with a blank `function_call`, `extra_fields` or the like, which clients trip on.",
         "The padding is removed.",
     )
-    DELTA_LAYOUT = _lossless(
+    DELTA_LAYOUT = _legal(
         "Calls are interleaved, or share a chunk with text or with themselves; some clients lose one part.",
         "Text gets its own chunk, and calls go one after another.",
     )
-    FINISH_CROWDED = _lossless(
+    FINISH_CROWDED = _legal(
         "The chunk that finishes a tool-calling reply has a delta other than `{}`; clients can miss it.",
         "The finish gets a chunk of its own.",
     )
-    CONTENT_PARTS = _lossless(
-        "`content` is a list of parts where clients expect a string.",
-        "Text parts are joined, and thinking moves to `reasoning_content`.",
+    CONTENT_PARTS = _interpreted(
+        "`content` is a list of parts or an object, where clients expect a string.",
+        "Text parts are joined, and thinking moves to `reasoning_content`. Other parts and signatures stay in "
+        "`content_parts`. An object becomes its JSON text.",
         Alters.TEXT,
     )
     MESSAGE_FOR_DELTA = _lossless(
@@ -178,10 +188,7 @@ class Rule(Enum):
         "Filled beats blank, the latest arguments that parse win, and every copy says the same.",
         Alters.TEXT | Alters.HEADERS | Alters.SOURCE,
     )
-    SEQUENCE_NUMBER = _lossless(
-        "`sequence_number` is missing or does not rise, or an added event took its place.",
-        "Later events are renumbered.",
-    )
+    SEQUENCE_NUMBER = _lossless("`sequence_number` is missing or does not rise.", "The event gets the next number.")
 
     # Which call is which
     HEADER_REPEATED = _lossless(
@@ -196,6 +203,10 @@ class Rule(Enum):
     BLANK_CONTINUATION = _lossless(
         "Fragments carry a blank id, type or name, or no function; clients overwrite the real one or throw.",
         "The blanks are removed.",
+    )
+    TYPE_NULL = _legal(
+        "A call's fragments carry `type: null`, and openai-python overwrites the real type with it.",
+        "The key is removed.",
     )
     TYPE_MISSING = _lossless("A call has no `type`, which openai-node requires.", "It is filled in.")
     INDEX_MISSING = _lossless(
@@ -312,9 +323,15 @@ class Rule(Enum):
         Alters.ARGUMENTS | Alters.HEADERS | Alters.ADDS_CALLS,
     )
     ARGUMENTS_SCHEMA_TYPE = _interpreted(
-        "A number, boolean, array or object is sent as a string, or an integer as `2.0`; validation fails.",
+        "A number, boolean, array or object is sent as a string, and validation fails.",
         "Decoded when the schema forbids what was sent and the result fits.",
         Alters.ARGUMENTS,
+    )
+    INTEGER_AS_FLOAT = _legal(
+        "An integer is sent as `2.0`, which JSON Schema allows but typed clients refuse.",
+        "It is sent as `2`.",
+        Alters.ARGUMENTS,
+        Grade.INTERPRETED,
     )
     ARGUMENTS_MISSING = _reported(
         "A tool with required parameters is called with no arguments; they may have been lost upstream.",
@@ -601,6 +618,11 @@ class Rule(Enum):
 
     # toolmend's own doing
     KEEP_ALIVE = _note("Events were held for a long time.", "The client was sent a keep-alive.")
+    EVENTS_RENUMBERED = _note("An event that toolmend added took a `sequence_number`.", "Later events are renumbered.")
+    NO_COMPLETION = _note(
+        "The server reports success, but the body is no completion: a ticket for a deferred job, say.",
+        "It passes exactly as it came.",
+    )
     EVENTS_MERGED = _note("A run of events, deep in a very long hold, had to change.", "The run is sent as one event.")
     STRICT_FIELDS = _note(
         "`toolmend_strict` is on, and the reply has fields outside OpenAI's schema.",

@@ -35,7 +35,7 @@ def in_choice(index, event):
         [
             ROLE,
             calls(header()),
-            calls({"index": 0, "id": None, "type": None, "function": {"name": None, "arguments": LS}}),
+            calls({"index": 0, "id": None, "function": {"name": None, "arguments": LS}}),
             CALLED,
         ],
         [ROLE, calls(header(LS), header(LS, index=1, id="b")), CALLED],
@@ -114,7 +114,8 @@ def test_every_spelling_of_an_error_becomes_the_error_ending(error):
         [],
         "error",
     )
-    assert b'"type":"upstream_error"' in run.out and normalize(run.out).out == run.out
+    assert (b'"type":"server_error","code":500' in run.out) == ("server_error" in str(error))
+    assert normalize(run.out).out == run.out
 
 
 def test_usage_that_was_asked_for_survives_a_premature_marker_and_a_late_blank_chunk():

@@ -18,6 +18,7 @@ class Call:
     freeform: bool = False  # Its input is raw text, not JSON.
 
     # What the upstream said
+    from_code: bool = False  # A program on the server made it, not the model.
     fragments: list[str] = field(default_factory=list)
     copies: list[str] = field(default_factory=list)  # Whole statements of the arguments, oldest first.
     progress: Progress = field(default_factory=Progress)

@@ -50,6 +50,8 @@ class Checker:
         return call
 
     def settle_name(self, call: Call) -> None:
+        if call.from_code:
+            return
         tool = self._context.find(call.name, call.namespace) or find_mangled(call.name, call.namespace, self._context)
         if tool and (tool.name, tool.namespace) != (call.name, call.namespace):
             if not self._ledger.allows(Rule.NAME_MANGLED):
@@ -82,7 +84,7 @@ class Checker:
         if call.cut:
             raise CallRefusedError(Rule.TRUNCATED_CALL, call, "is incomplete")
         self.settle_name(call)
-        if call.tool is None and self._context.tools:
+        if call.tool is None and self._context.tools and not call.from_code:
             self._read_name_as_markup(call)
         if call.freeform:
             call.arguments = next(filter(None, reversed(call.copies)), "".join(call.fragments))

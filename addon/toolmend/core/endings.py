@@ -12,8 +12,9 @@ class Finish(Enum):
     """What the upstream said of its reply. Each value completes "the reply ..." in an error message."""
 
     NORMAL = "finished"
+    PAUSED = "was paused"  # Between two parts, so the calls that it holds are whole.
     LENGTH = "reached its token limit"
-    FILTERED = "was stopped by a content filter"
+    FILTERED = "was stopped by the server's own checks"
     UNKNOWN = "ended with an unknown finish reason"
     CUT = "ended with no finish"
 

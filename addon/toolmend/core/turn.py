@@ -101,6 +101,8 @@ class Turn:
     def check(self, finish: Finish, *, at_limit: bool = False) -> Outcome:
         """Decide the ending. `at_limit` says that the reply used all the tokens it was allowed."""
         native = self.roster.calls
+        if paused := finish is Finish.PAUSED:
+            finish, at_limit = Finish.NORMAL, False
         if finish is not Finish.NORMAL:
             return self._cut_short(finish)
         if at_limit and native and not (native[-1].progress.begun or any(native[-1].copies) or native[-1].freeform):
@@ -108,12 +110,14 @@ class Turn:
         try:
             calls = self._checker.check(native)
         except CallRefusedError as refusal:
-            if at_limit and refusal.failure.rule is Rule.TRUNCATED_CALL:
+            if (at_limit or paused) and refusal.failure.rule is Rule.TRUNCATED_CALL:
                 return self._cut_short(Finish.LENGTH)
             return Outcome(finish, failure=refusal.failure)
         if self._text:
             twins = [(call.name, jsontext.object_in(call.arguments or "{}")) for call in calls]
-            self._recovered = self._text.finish(whole=True, native=twins)
+            self._recovered = self._text.finish(whole=not (at_limit or paused) or bool(calls), native=twins)
+            if at_limit and not calls and any(why.rule is Rule.MARKUP_CUT_SHORT for why in self._recovered.refusals):
+                return Outcome(Finish.LENGTH)
             calls += map(self._checker.adopt, self._recovered.calls)
         if self.tainted and any("\ufffd" in call.name + call.arguments for call in calls):
             message = "The upstream's tool call holds bytes that are not UTF-8, so toolmend withheld it."

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ..core import Failure, Ledger
-from ..jsontext import Json
+from ..jsontext import Json, as_object, as_objects
 from ..wire import body, sse
 from .chat import document as chat
 from .chat.codec import ChatCodec
@@ -18,6 +18,8 @@ from .model import Reply, Request, openai_error
 from .responses import document as responses
 from .responses.codec import ResponsesCodec
 from .responses.request import read_request as read_responses_request
+
+_VERTEX_METHODS = (":rawPredict", ":streamRawPredict")  # They carry whichever protocol the model speaks.
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,9 @@ class Protocol:
     error_document: Callable[[Failure], Json]
 
     def parse_request(self, data: bytes) -> Request | None:
-        """None if it is not a JSON object. Its depth is not checked: only schemas are followed, and not far."""
-        try:
-            fields = json.loads(data)
-        except (ValueError, RecursionError):
-            return None
-        return self.read_request(fields) if isinstance(fields, dict) else None
+        """None if it is not a JSON object."""
+        fields = _parse(data)
+        return None if fields is None else self.read_request(fields)
 
     def read_reply(self, capture: bytes) -> Reply:
         """Reassemble a captured body as it stands, with no repair."""
@@ -88,6 +87,37 @@ PROTOCOLS = {
         ),
     )
 }
+
+
+def identify(path: str, data: bytes) -> tuple[Protocol, Request] | None:
+    """The protocol and the request, if a POST to `path` asks a model. Other APIs have like paths."""
+    protocol, is_vertex = protocol_at(path), path.partition("?")[0].endswith(_VERTEX_METHODS)
+    fields = _parse(data) if protocol or is_vertex else None
+    if fields is None or not _asks_a_model(fields):
+        return None
+    protocol = protocol or PROTOCOLS["messages" if "anthropic_version" in fields else "chat"]
+    return protocol, protocol.read_request(fields)
+
+
+def _parse(data: bytes) -> Json | None:
+    """Its depth is not checked: only schemas are followed, and not far."""
+    try:
+        body = json.loads(data)
+    except (ValueError, RecursionError):
+        return None
+    return body if isinstance(body, dict) else None
+
+
+def _asks_a_model(body: Json) -> bool:
+    """A server with one model needs no `model`, and a stored prompt needs no `input`."""
+    turns = body.get("messages") or body.get("input")
+    if isinstance(turns, list) and any("role" in turn for turn in as_objects(turns[:1] + turns[-1:])):
+        return True
+    if "input" in body and not body.keys().isdisjoint(("model", "tools", "stream", "instructions")):
+        return True
+    if "model" in body and not body.keys().isdisjoint(("messages", "previous_response_id", "conversation")):
+        return True
+    return "id" in as_object(body.get("prompt"))
 
 
 def protocol_at(path: str) -> Protocol | None:

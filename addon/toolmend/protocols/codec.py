@@ -204,19 +204,20 @@ class Codec(ABC):
         if type(value) is not dict:
             return self._salvage(frame, data)
         event = Event(self.ledger.now, value, frame.raw, frame.name)
-        if frame.sloppy:
-            self.ledger.change(event, Rule.SSE_FRAMING)
+        if frame.flaw:
+            self.ledger.change(event, frame.flaw)
         return event
 
     def _salvage(self, frame: sse.Frame, data: bytes) -> Event | None:
         """Tell keep-alives and events that can be read after all from damaged ones."""
         text = data.decode(errors="replace")
         if frame.name == b"error":
-            self.fail(Failure(Rule.MID_STREAM_ERROR, text[:1000] or "The upstream reported an error."))
+            self.fail(Failure(Rule.MID_STREAM_ERROR, text or "The upstream reported an error."))
             return None
         named_so = KEEP_ALIVE_WORD.fullmatch((frame.name or b"").decode(errors="replace"))
         if named_so or _KEEP_ALIVE_DATA.fullmatch(text):
-            self.ledger.drop(self._verbatim(frame.raw), Rule.CHUNK_SHAPE if text == "null" else Rule.SSE_FRAMING)
+            rule = Rule.CHUNK_SHAPE if text == "null" else Rule.SSE_FRAMING
+            self.ledger.drop(self._verbatim(frame.raw), rule if text else frame.flaw or rule)
             return None
         value = jsontext.object_in(text, jsontext.LENIENT)
         if value is None:

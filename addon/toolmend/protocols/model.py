@@ -75,6 +75,11 @@ def argument_text(arguments: Any) -> str:
     return "" if arguments is None else arguments if isinstance(arguments, str) else jsontext.dumps(arguments)
 
 
+def is_from_code(call: Json) -> bool:
+    """Whether a call was made by a program that runs on the server."""
+    return as_object(call.get("caller")).get("type") not in (None, "direct")
+
+
 def error_message(event: Json) -> str:
     """The message of an event or document that reports an error, in any of the spellings in use."""
     error = event.get("error") or as_object(event.get("base_resp")) or event

@@ -1,7 +1,7 @@
 """Server-sent events: bytes to frames, each keeping its original bytes.
 
 The reader is lenient. What the standard does not allow, or what real parsers trip on, is read as it
-was meant and flagged `sloppy`. The frames do not depend on how the bytes were split.
+was meant, and the frame names that flaw. The frames do not depend on how the bytes were split.
 """
 
 import json
@@ -9,6 +9,7 @@ import re
 from dataclasses import dataclass
 
 from .. import limits
+from ..rules import Rule
 
 DONE = b"[DONE]"
 DONE_EVENT = b"data: [DONE]\n\n"
@@ -24,7 +25,7 @@ class Frame:
     raw: bytes
     name: bytes | None
     data: bytes | None  # None for comments and blank lines.
-    sloppy: bool = False
+    flaw: Rule | None = None
 
 
 def encode(data: bytes, name: bytes | None = None) -> bytes:
@@ -102,7 +103,7 @@ class Reader:
 
     def _checked(self, frame: Frame) -> Frame:
         """Once an `id:` has come, openai-python takes a comment or a spare blank line for an event, and crashes."""
-        return Frame(frame.raw, None, b"", sloppy=True) if self._has_ids and frame.data is None else frame
+        return Frame(frame.raw, None, b"", Rule.SSE_SPELLING) if self._has_ids and frame.data is None else frame
 
 
 class _Draft:
@@ -113,7 +114,7 @@ class _Draft:
         self._name: bytes | None = None
         self._data: list[bytes] = []
         self._strays: list[bytes] = []  # Lines that are no field: bare JSON, or a damaged `data:`.
-        self._has_fields = self._sloppy = False
+        self._has_fields = self._illegal = self._unusual = False
 
     def is_ended_by(self, line: bytes) -> bool:
         """Whether `line` begins the next event although no blank line came. Multi-line data is legal."""
@@ -128,7 +129,11 @@ class _Draft:
         field, _, value = bare.partition(b":")
         if field == b"data":
             self._data.append(value.removeprefix(b" "))
-            self._sloppy |= bare != line or (value[:1] != b" " and value != b"")
+            self._illegal |= bare != line.removeprefix(BOM)
+            self._unusual |= bare != line or value[:1] not in (b" ", b"")
+        elif field == b"error" and not self._data:  # Some servers give an error a field of its own.
+            self._name, self._illegal = field, True
+            self._data.append(value.strip())
         elif field == b"event":
             self._name = value.strip()
         elif field not in (b"", b"id", b"retry"):
@@ -140,7 +145,12 @@ class _Draft:
             return Frame(bytes(self.raw), None, None)
         # An unknown field is legal beside data. One that holds JSON is a damaged event, and must not be skipped.
         data = b"\n".join(self._data + [line for line in self._strays if b"{" in line or not self._data])
-        return Frame(bytes(self.raw), self._name, data, self._sloppy or not ended or not self._data)
+        return Frame(bytes(self.raw), self._name, data, self._flaw(ended=ended))
+
+    def _flaw(self, *, ended: bool) -> Rule | None:
+        if self._illegal or not ended or (self._strays and not self._data):
+            return Rule.SSE_FRAMING
+        return Rule.SSE_SPELLING if self._unusual or not self._data else None
 
 
 def _is_whole(data: bytes) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ...core import Event, Finish, Ledger, Outcome, Turn
-from ...jsontext import Json
+from ...jsontext import Json, as_text
 from ...rules import Rule
 from ..outbox import Outbox
 from . import finishes
@@ -26,8 +26,13 @@ class Choice:
         self.label = ""  # The finish, as the upstream spelled it.
         self.held_finish: _HeldFinish | None = None
         self.went_on = False  # More came after a finish, so only an end marker can be believed.
+        self.filtered_late = self.at_limit = self.may_stop = False
         self._ledger, self._outbox = ledger, outbox
         self._finish_sent = False
+
+    @property
+    def finished(self) -> bool:
+        return self.filtered_late or (bool(self.label) and not self.went_on)
 
     def read(self, event: Event, fields: Json, delta: Json, wire_index: int) -> None:
         if self.held_finish:
@@ -36,7 +41,7 @@ class Choice:
         said = self.deltas.said
         if len(delta) > 1 or "content" not in delta:
             self._read_reasoning(delta)
-        if text := delta.get("content"):
+        if (text := delta.get("content")) and type(text) is str:
             said["content"].append(text)
             self.turn.add_text(event, delta, "content")
             if event.piece and (moved := self.turn.take_reasoning()):
@@ -61,6 +66,8 @@ class Choice:
             self.held_finish, self._finish_sent = None, True
 
     def finish(self, *, deliberate: bool) -> Finish:
+        if self.filtered_late:
+            return Finish.FILTERED
         finish = finishes.STANDARD.get(finishes.standard_spelling(self.label), Finish.UNKNOWN)
         if not self.label or (finish is Finish.NORMAL and self.went_on and not self.held_finish):
             return Finish.NORMAL if deliberate else Finish.CUT
@@ -101,6 +108,7 @@ class Choice:
             return
         if self.finish(deliberate=True) is Finish.NORMAL:  # A later `stop` does not undo a `length`.
             self.label = label
+        self.at_limit |= finishes.standard_spelling(as_text(fields.get("native_finish_reason"))) == "length"
         self.held_finish = _HeldFinish(event, fields)
         event.waits += 1
 
@@ -138,7 +146,14 @@ class Choice:
             return "", Rule.TRUNCATED_REPLY
         if outcome.finish is Finish.UNKNOWN:
             self._ledger.note(Rule.FINISH_UNKNOWN, self.label)
-        if outcome.calls and label != "tool_calls":
+        if outcome.finish is Finish.LENGTH and label != "length":
+            return "length", Rule.TRUNCATED_CALL
+        if self.filtered_late and label == "tool_calls":
+            return "content_filter", Rule.TRUNCATED_CALL
+        if not label and not outcome.calls and (self.filtered_late or self.deltas.has_audio):
+            return "", Rule.FINISH_MISSING  # OpenAI ends a spoken answer with no finish.
+        stop_is_valid = label == "stop" and self.may_stop and self.turn.roster.calls
+        if outcome.calls and label != "tool_calls" and not stop_is_valid:
             first = outcome.calls[0]
             legacy = Rule.LEGACY_FUNCTION_CALL if label == "function_call" else Rule.FINISH_WRONG
             return "tool_calls", legacy if self.turn.roster.calls else first.rules[0]

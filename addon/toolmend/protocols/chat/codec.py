@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from ... import jsontext
 from ...core import Call, Event, Failure, Finish, Ledger
 from ...jsontext import Json, as_count, as_object, as_objects, as_one_or_more_objects, as_text
+from ...limits import LimitError
 from ...rules import Rule
 from ...wire import sse
 from ..codec import KEEP_ALIVE_WORD, Codec, CodecSettings, Inlet
@@ -14,6 +15,7 @@ from .choice import Choice
 from .deltas import Deltas
 from .document import CHUNK, REASONING_KEYS
 from .envelope import Envelope, has_extras
+from .request import names_a_tool
 from .usage import Usage
 
 
@@ -32,12 +34,15 @@ class ChatCodec(Codec):
     @property
     def finished(self) -> bool:
         choices = self.choices.values()
-        return self.ended or (bool(choices) and all(choice.label and not choice.went_on for choice in choices))
+        return self.ended or (bool(choices) and all(choice.finished for choice in choices))
 
     def _read(self, event: Event) -> None:
         chunk = event.data
         choices = chunk.get("choices")
         if type(choices) is list and len(choices) == 1 and type(fields := choices[0]) is dict:
+            if "content_filter_offsets" in fields and "delta" not in fields and not self.from_document:
+                self._read_annotation(event, fields)
+                return
             if not ("error" in chunk or "error" in fields or fields.get("finish_reason")):
                 self._read_choices(event)
                 return
@@ -53,9 +58,16 @@ class ChatCodec(Codec):
         if error:
             self.fail(Failure(Rule.MID_STREAM_ERROR, error_message(error)), self.ledger.make(error))
 
+    def _read_annotation(self, event: Event, fields: Json) -> None:
+        """Azure's asynchronous filter judges text that has been sent, even after the finish."""
+        choice = self.choices.get(as_count(fields.get("index")) or 0)
+        if choice and fields.get("finish_reason") == "content_filter":
+            choice.filtered_late = True
+        self.outbox.queue.append(event)
+
     def _read_choiceless(self, event: Event) -> None:
         chunk = event.data
-        if errors.is_error(event):
+        if event.name == b"error" or errors.is_error(chunk):
             self.fail(Failure(Rule.MID_STREAM_ERROR, error_message(chunk)), event)
             return
         self.ledger.remove(event, chunk, "error", Rule.DELTA_PADDING)
@@ -86,7 +98,12 @@ class ChatCodec(Codec):
             if delta.get("tool_calls") and layout.is_crowded(delta):
                 self._read_in_parts(event, fields, choice, as_count(wire_index) or 0)
             else:
-                choice.read(event, fields, delta, as_count(wire_index) or 0)
+                try:
+                    choice.read(event, fields, delta, as_count(wire_index) or 0)
+                except LimitError:
+                    if not any(as_object(other.get("delta")).get("tool_calls") for other in chunk["choices"]):
+                        self.outbox.queue.append(event)
+                    raise
         self.outbox.queue.append(event)
         if len(self.choices) > 1:
             for other in self.choices.values():
@@ -114,8 +131,9 @@ class ChatCodec(Codec):
         if index not in self.choices:
             turn, streamed = self._new_turn(), self.request.streamed or not self.from_document
             turn.roster.trusts_slots = self.from_document
-            deltas = Deltas(self.ledger, turn.roster, offers_tools=bool(self.request.context.tools), streamed=streamed)
+            deltas = Deltas(self.ledger, turn.roster, self.request, streamed=streamed)
             self.choices[index] = Choice(index, turn, deltas, self.ledger, self.outbox)
+            self.choices[index].may_stop = names_a_tool(self.request.body)
         return self.choices[index]
 
     def _read_usage_beside_choices(self, event: Event) -> bool:
@@ -133,12 +151,12 @@ class ChatCodec(Codec):
         return False
 
     def _read_done(self, frame: sse.Frame) -> None:
-        done = self._verbatim(sse.DONE_EVENT if frame.sloppy else frame.raw)
+        done = self._verbatim(sse.DONE_EVENT if frame.flaw else frame.raw)
         if self.ended:
             self.ledger.drop(done, Rule.DONE_MARKER)
             return
-        if frame.sloppy:
-            self.ledger.note(Rule.SSE_FRAMING)
+        if frame.flaw:
+            self.ledger.note(frame.flaw)
         self._done = done
         self._end(deliberate=True)
 
@@ -159,7 +177,11 @@ class ChatCodec(Codec):
             self.ledger.drop(event, Rule.DONE_MARKER)
 
     def _end(self, *, deliberate: bool) -> None:
-        outcomes = {choice: choice.turn.check(choice.finish(deliberate=deliberate)) for choice in self.choices.values()}
+        spent = len(self.choices) == 1 and self.request.spent_by(self._usage.latest.get("completion_tokens"))
+        outcomes = {
+            choice: choice.turn.check(choice.finish(deliberate=deliberate), at_limit=spent or choice.at_limit)
+            for choice in self.choices.values()
+        }
         failure = next((outcome.failure for outcome in outcomes.values() if outcome.failure), None)
         if failure or not outcomes:
             self.fail(failure or Failure(Rule.DAMAGED_EVENT, "The upstream's reply holds no choice."))

@@ -1,26 +1,32 @@
 """Brings one choice's deltas into the standard shape, and remembers what they said."""
 
 from collections import defaultdict
+from functools import cached_property
 from typing import Any
 
+from ... import jsontext
 from ...core import Event, Ledger, Roster
 from ...jsontext import Json, as_object, as_objects, as_one_or_more_objects, as_text
 from ...rules import Rule
 from ..codec import DamagedError
-from ..model import text_in
+from ..model import Request, text_in
 from .document import REASONING_KEYS
+from .request import reads_parts
 
 PLAIN_KEYS = frozenset({"content", "refusal", "reasoning_content", "tool_calls"})
 _THINKING_PARTS = ("thinking", "reasoning")
+_MEDIA_PARTS = ("_url", "image", "audio", "file", "reference", "refusal")  # How the types of other parts end.
 
 
 class Deltas:
-    def __init__(self, ledger: Ledger, roster: Roster, *, offers_tools: bool, streamed: bool) -> None:
+    def __init__(self, ledger: Ledger, roster: Roster, request: Request, *, streamed: bool) -> None:
         self.said: defaultdict[str, list[Any]] = defaultdict(list)  # The pieces of each text field so far.
         self.opening: tuple[Event, Json] | None = None  # The delta that carries the role.
         self.made_reasoning = False
         self.has_messages = False  # Then what a chunk says depends on all that came before.
-        self._ledger, self._offers_tools, self._streamed = ledger, offers_tools, streamed
+        self.has_audio = False
+        self._ledger, self._request, self._streamed = ledger, request, streamed
+        self._parts_kept = 0
         self._roster = roster
         self._native_calls = self._only_messages = False
         self._detail: tuple[int, Any] = (-1, None)
@@ -39,7 +45,7 @@ class Deltas:
         if self.opening is None:
             self.opening = event, delta
             self._ledger.set(event, delta, "role", "assistant", Rule.ROLE_WRONG)
-        elif delta.get("role") is not None:
+        elif delta.get("role") is not None and not delta.get("audio"):  # OpenAI repeats it on audio.
             self._ledger.remove(event, delta, "role", Rule.ROLE_WRONG)
         if "tool_calls" in delta:
             self._tidy_calls(event, delta)
@@ -66,12 +72,13 @@ class Deltas:
             self._ledger.remove(event, delta, "tool_calls", Rule.EMPTY_TOOL_CALLS)
 
     def _tidy_extras(self, event: Event, delta: Json) -> None:
+        self.has_audio |= bool(as_object(delta.get("audio")).get("id"))
         self._ledger.remove(event, delta, "extra_fields", Rule.DELTA_PADDING)
         if "function_call" in delta:
             function = as_object(delta["function_call"])
             if self._native_calls or not any(function.values()):
                 self._ledger.remove(event, delta, "function_call", Rule.DELTA_PADDING)
-            elif self._offers_tools:
+            elif self._request.context.tools:
                 header = {"type": "function"} if function.get("name") else {}
                 delta["tool_calls"] = [{"index": 0, **header, "function": function}]
                 self._ledger.remove(event, delta, "function_call", Rule.LEGACY_FUNCTION_CALL)
@@ -92,14 +99,26 @@ class Deltas:
 
     def _flatten(self, event: Event, delta: Json, content: Any) -> None:
         parts = content if isinstance(content, list) else [content]
+        if (isinstance(content, list) and self._client_reads_parts) or not self._ledger.allows(Rule.CONTENT_PARTS):
+            return
+        if not all(map(_is_part, parts)) or (self._request.context.json_format and not as_objects(parts)):
+            self._ledger.set(event, delta, "content", jsontext.dumps(content), Rule.CONTENT_PARTS)
+            return
         thinking = [part for part in parts if as_object(part).get("type") in _THINKING_PARTS]
         visible = [part for part in parts if as_object(part).get("type") not in _THINKING_PARTS]
-        text = "".join(str(part) if isinstance(part, int | float) else text_in(part) for part in visible)
+        text = text_in(visible)
         self._ledger.set(event, delta, "content", text, Rule.CONTENT_PARTS)
         if thought := text_in(thinking):
             self.add_reasoning(event, delta, thought, Rule.CONTENT_PARTS)
-        if others := [part for part in as_objects(visible) if "text" not in part]:
-            delta["content_parts"] = others  # Images and references have no place in a string, but are kept.
+        # Images, references and signatures have no place in a string, but are kept.
+        others = [part for part in as_objects(visible) if "text" not in part]
+        if others := [part for part in thinking if part.get("signature")] + others:
+            delta["content_parts"] = [{**part, "index": index} for index, part in enumerate(others, self._parts_kept)]
+            self._parts_kept += len(others)
+
+    @cached_property
+    def _client_reads_parts(self) -> bool:
+        return reads_parts(self._request.body)
 
     def _take_message(self, event: Event, choice: Json, delta: Json) -> None:
         """Prefer the delta, and take from a whole or growing message only what is new."""
@@ -127,3 +146,13 @@ class Deltas:
         if position >= len(calls):
             return True
         return not calls[position].progress.closed and as_text(entry.get("id")) == calls[position].id
+
+
+def _is_part(value: Any) -> bool:
+    """Whether an item of `content` is a part of a message, and not data that is itself the answer."""
+    if not isinstance(value, dict):
+        return isinstance(value, str)
+    kind = as_text(value.get("type"))
+    if kind.endswith("text") or not kind:
+        return isinstance(value.get("text"), str) and (bool(kind) or len(value) == 1)
+    return kind in _THINKING_PARTS or kind.endswith(_MEDIA_PARTS)

@@ -5,13 +5,16 @@ from typing import Any
 
 from ...jsontext import Json, as_count, as_object, as_objects, as_one_or_more_objects, as_text
 from ..model import Reply, ReplyCall, argument_text, error_message, text_in
+from .errors import is_error
 
 CHUNK = "chat.completion.chunk"
 REASONING_KEYS = ("reasoning_content", "reasoning", "reasoning_text")
 _JOINED = frozenset({"content", "refusal", "arguments", "input", "text", "summary", *REASONING_KEYS})
 
 
-def explode(document: Json) -> list[Json]:
+def explode(document: Json) -> list[Json] | None:
+    if document and "choices" not in document and not is_error(document):
+        return None
     chunk = {**document, "object": CHUNK}
     if choices := as_objects(document.get("choices")):
         chunk["choices"] = [_as_delta(position, choice) for position, choice in enumerate(choices)]
@@ -23,9 +26,15 @@ def explode(document: Json) -> list[Json]:
 
 def _as_delta(position: int, choice: Json) -> Json:
     delta = dict(as_object(choice.get("message") or choice.get("delta")))
+    # Among these, only a stream's clients trip on what is unset.
+    delta = {key: value for key, value in delta.items() if not _is_unset(key, value)}
     if calls := _entries(delta):
         delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(calls)]
     return {"index": position, **{key: value for key, value in choice.items() if key != "message"}, "delta": delta}
+
+
+def _is_unset(key: str, value: Any) -> bool:
+    return key in ("tool_calls", "function_call", "extra_fields") and value in (None, [])
 
 
 def _entries(holder: Json) -> list[Json]:

@@ -140,11 +140,13 @@ class Entries:
         return listing
 
     def _strip_header(self, event: Event, entry: Entry, listing: _Listing, body: Json) -> None:
-        """Take the id, type and name off a later fragment. Nulls are valid there, and stay."""
+        """Take the id, type and name off a later fragment. A null id or name is harmless, and stays."""
         call, fields, header = entry.call, entry.fields, listing.header
         header_body = as_object(header.get("custom" if call.freeform else "function"))
         for holder, field, first in ((fields, "id", header), (fields, "type", header), (body, "name", header_body)):
             if (value := holder.get(field)) is None:
+                if field == "type":
+                    self._ledger.remove(event, holder, field, Rule.TYPE_NULL)
                 continue
             if not value:
                 rule = Rule.BLANK_CONTINUATION

@@ -7,10 +7,9 @@ from ..model import openai_error
 from .finishes import FAILURES
 
 
-def is_error(event: Event) -> bool:
+def is_error(chunk: Json) -> bool:
     """Whether a chunk with no choices reports an error."""
-    chunk = event.data
-    if chunk.get("error") or event.name == b"error" or "error" in (chunk.get("object"), chunk.get("type")):
+    if chunk.get("error") or "error" in (chunk.get("object"), chunk.get("type")):
         return True
     explained = isinstance(chunk.get("message") or chunk.get("msg"), str)
     coded = (chunk.get("code") and explained) or as_object(chunk.get("base_resp")).get("status_code")
@@ -38,10 +37,11 @@ def take_error(event: Event, ledger: Ledger) -> Json | None:
 
 
 def error_event(failure: Failure, cause: Event | None, ledger: Ledger) -> Event:
-    """The upstream's own fields stay, but for its type."""
+    """The upstream's own fields stay: clients recover by its type and code."""
     own = as_object(cause.data.get("error")) if cause else {}
-    error = openai_error(failure)["error"] | own | {"message": failure.message, "type": "upstream_error"}
-    error["code"] = str(error["code"] or failure.code)
-    if cause and cause.data == {"error": error} and not cause.name:
+    if cause and not own and not cause.data.get("error"):  # The fields stand in the chunk itself.
+        own = {key: cause.data[key] for key in ("type", "code", "param") if cause.data.get(key) not in (None, "error")}
+    error = (own if "message" in own else openai_error(failure)["error"] | own) | {"message": failure.message}
+    if cause and cause.data == {"error": error} and not cause.name and not cause.changed:
         return cause
     return ledger.make({"error": error}, failure.rule)

@@ -7,7 +7,7 @@ from ...core import Call, Event, Failure, Ledger
 from ...jsontext import Json, as_count, as_object, as_text
 from ...rules import Rule
 from ..codec import CodecSettings, DamagedError, Inlet
-from ..model import Request, argument_text
+from ..model import Request, argument_text, is_from_code
 from ..parts import Kind, Part, PartsCodec
 from .document import DELTAS, block_events, delta_event, delta_type, start_event, stop_event
 
@@ -45,6 +45,8 @@ class BlockReader(PartsCodec[Block], ABC):
         block = Block(_KINDS.get(block_type, Kind.OPAQUE), fields=fields, slot=slot)
         if block.kind is Kind.CALL:
             block.call = self.turn.roster.open(Call(as_text(fields.get("id")), as_text(fields.get("name"))))
+            block.call.namespace = as_text(fields.get("toolset_name"))
+            block.call.from_code = is_from_code(fields)
             if fields.get("input"):
                 block.call.copies.append(argument_text(fields["input"]))
             else:
@@ -166,7 +168,7 @@ class BlockReader(PartsCodec[Block], ABC):
             self.ledger.set(event, block.fields, "input", {}, Rule.ARGUMENTS_MISPLACED)
 
     def _write_call(self, part: Block, call: Call, unsent: str) -> None:
-        if "caller" in part.fields and call.rules == [Rule.ARGUMENTS_MISPLACED] and not call.id_rule:
+        if call.from_code and call.rules == [Rule.ARGUMENTS_MISPLACED] and not call.id_rule:
             return  # Anthropic itself sends calls that are made from code this way.
         self._write_header(part, call)
         if unsent:

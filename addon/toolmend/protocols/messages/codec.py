@@ -8,14 +8,15 @@ from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...rules import Rule
 from ...wire import sse
 from ..codec import CodecSettings, DamagedError
-from ..model import Request, error_message
+from ..model import Request, error_message, is_from_code
 from .blocks import BlockReader
 from .document import block_events, error_document
 
 _FINISHES = {
-    **dict.fromkeys(("end_turn", "stop_sequence", "tool_use", "pause_turn"), Finish.NORMAL),
+    **dict.fromkeys(("end_turn", "stop_sequence", "tool_use"), Finish.NORMAL),
+    **dict.fromkeys(("pause_turn", "server_timeout", "compaction"), Finish.PAUSED),
     **dict.fromkeys(("max_tokens", "model_context_window_exceeded"), Finish.LENGTH),
-    "refusal": Finish.FILTERED,
+    **dict.fromkeys(("refusal", "schema_enforcement_failed"), Finish.FILTERED),
 }
 _CHAT_SPELLINGS = {"stop": "end_turn", "tool_calls": "tool_use", "length": "max_tokens", "content_filter": "refusal"}
 _PING = sse.encode(jsontext.to_bytes({"type": "ping"}), b"ping")
@@ -32,13 +33,16 @@ class MessagesCodec(BlockReader):
         self._finish: Event | None = None  # The `message_delta` that holds the stop reason.
         self._went_on = False  # More came after it, so only `message_stop` can be believed.
         self._stop: Event | None = None
+        self._whole_start: Event | None = None
 
     @property
     def finished(self) -> bool:
         return self.ended or (self._finish is not None and not self._went_on)
 
     def _read_typed(self, event: Event, kind: str) -> None:
-        if kind == "content_block_delta" and self._message is not None and not self._finish:
+        if self._whole_start and kind != "ping":
+            self._settle_whole_start(self._whole_start, event, kind)
+        elif kind == "content_block_delta" and self._message is not None and not self._finish:
             self._read_delta(event)
         elif kind == "error":
             self.fail(Failure(Rule.MID_STREAM_ERROR, error_message(event.data)), event)
@@ -70,8 +74,28 @@ class MessagesCodec(BlockReader):
             self.ledger.set(event, message, key, as_text(message.get(key)) or value, rule)
         for key in ("input_tokens", "output_tokens"):
             self.ledger.set(event, self._usage, key, as_count(self._usage.get(key)) or 0, rule)
-        self.ledger.set(event, message, "content", [], Rule.DELTA_MISPLACED if blocks else rule)
         self.outbox.queue.append(event)
+        if message.get("stop_reason") and all(map(is_from_code, blocks)):
+            self._whole_start = event
+            event.waits += 1
+        else:
+            self._unpack(event, rule)
+
+    def _settle_whole_start(self, start: Event, event: Event, kind: str) -> None:
+        """Anthropic sends each later step of a program as a whole message in its start, and then only the stop."""
+        self._whole_start = None
+        start.waits -= 1
+        if kind == "message_stop" and isinstance(start.data["message"].get("content"), list):
+            self.ended = True
+            self.outbox.queue.append(event)
+        else:
+            self._unpack(start, Rule.FIELD_MISSING)
+            self._read_typed(event, kind)
+
+    def _unpack(self, start: Event, rule: Rule) -> None:
+        message = start.data["message"]
+        blocks = as_objects(message.get("content"))
+        self.ledger.set(start, message, "content", [], Rule.DELTA_MISPLACED if blocks else rule)
         for index, block in enumerate(blocks):
             for data in block_events(block, index):
                 self._read(self._make(data, Rule.EVENT_MISSING))
@@ -101,7 +125,9 @@ class MessagesCodec(BlockReader):
     def _reason(self, event: Event) -> tuple[str, Finish]:
         label = str(event.data["delta"]["stop_reason"])
         label = _CHAT_SPELLINGS.get(label, label)
-        return label, _FINISHES.get(label, Finish.UNKNOWN)
+        finish = _FINISHES.get(label, Finish.UNKNOWN)
+        resumption = as_object(as_object(event.data["delta"].get("stop_details")).get("resumption"))
+        return label, Finish.PAUSED if finish is Finish.LENGTH and resumption.get("token") else finish
 
     def _end(self, *, deliberate: bool) -> None:
         if self._message is None:
@@ -142,15 +168,18 @@ class MessagesCodec(BlockReader):
     def _write_reason(self, event: Event, outcome: Outcome) -> None:
         label, finish = self._reason(event)
         rule = Rule.FINISH_NONSTANDARD
-        if outcome.finish is not finish:
+        if outcome.finish is Finish.LENGTH and finish is Finish.NORMAL:
             label, rule = "max_tokens", Rule.TRUNCATED_CALL
-        elif outcome.calls and label in ("end_turn", "stop_sequence"):
+        elif any(not call.from_code for call in outcome.calls) and label in ("end_turn", "stop_sequence"):
             label, rule = ("tool_use", Rule.FINISH_WRONG if self.turn.roster.calls else outcome.calls[0].rules[0])
         elif not outcome.calls and label == "tool_use" and self.ledger.allows(Rule.FINISH_WITHOUT_CALLS):
             label, rule = "end_turn", Rule.FINISH_WITHOUT_CALLS
         self.ledger.set(event, event.data["delta"], "stop_reason", label, rule)
 
     def _drop_ending(self, rule: Rule) -> None:
+        if start := self._whole_start:
+            self._whole_start = None
+            self.ledger.set(start, start.data["message"], "content", [], Rule.TRUNCATED_CALL)
         for block in [block for block in self.parts if block.queued]:
             self._close(block)
         if self._finish:

@@ -49,15 +49,16 @@ def block_events(block: Json, index: int = 0, arguments: str | None = None) -> I
     yield from (start_event(opening, index), *deltas, stop_event(index))
 
 
-def explode(document: Json) -> list[Json]:
+def explode(document: Json) -> list[Json] | None:
     if document.get("error") or document.get("type") == "error":
         return [{**document, "type": "error"}]
     if "content" not in document:
-        return []
+        return [] if not document or document.get("type") == "message" else None
     content = document["content"]
     blocks = [{"type": "text", "text": content}] if isinstance(content, str) else as_objects(content)
     opening = {**document, "content": [] if isinstance(content, list) else None, "stop_reason": None}
     ending = {key: document.get(key) for key in ("stop_reason", "stop_sequence")}
+    ending |= {"stop_details": document["stop_details"]} if "stop_details" in document else {}
     return [
         {"type": "message_start", "message": opening},
         *(event for index, block in enumerate(blocks) for event in block_events(block, index)),
@@ -85,7 +86,9 @@ def assemble(events: Iterable[Json]) -> Json:
             message |= delta | {"usage": as_object(message.get("usage")) | counts}
         elif event.get("error"):
             message["error"] = event["error"]
-    return message | {"content": [_whole(block, texts) for block, texts in blocks]}
+    return message | {
+        "content": [_whole(block, texts) for block, texts in blocks] or as_objects(message.get("content"))
+    }
 
 
 def _add_delta(block: Json, texts: dict[str, list[str]], delta: Json) -> None:

@@ -10,12 +10,18 @@ from ...wire import sse
 from ..codec import CodecSettings, Inlet
 from ..model import Request, error_message
 from ..parts import Kind
+from .document import is_call
 from .grammar import BY_DELTA, BY_DONE, ENDINGS, IN_PROGRESS, ITEM_ADDED, ITEM_DONE, OPENINGS, PART_EVENTS, REFUSAL
 from .item import Item
 from .items import ItemReader
 from .registry import is_phantom
 from .usage import mend_usage
 from .writer import Writer
+
+_INCOMPLETE = {
+    "content_filter": Finish.FILTERED,
+    **dict.fromkeys(("max_messages", "steered", "reasoning_deadline_exceeded"), Finish.PAUSED),
+}
 
 
 class ResponsesCodec(ItemReader):
@@ -109,7 +115,7 @@ class ResponsesCodec(ItemReader):
             if status == "completed" or item.made_by or item.call:
                 self._close(item, self._listed.get(item))
         reason = as_object(response.get("incomplete_details")).get("reason")
-        cut = Finish.FILTERED if reason == "content_filter" else Finish.LENGTH
+        cut = _INCOMPLETE.get(as_text(reason), Finish.LENGTH)
         tokens = mend_usage(event, response, self.ledger).get("output_tokens")
         self._ending = event
         outcome = self._conclude(Finish.NORMAL if status == "completed" else cut, tokens, None)
@@ -162,9 +168,7 @@ class ResponsesCodec(ItemReader):
         self._label_ending(event, "failed", failure.rule)
         if not isinstance(as_object(response.get("error")).get("message"), str):
             self.ledger.set(event, response, "error", {"code": failure.code, "message": failure.message}, failure.rule)
-        harmless = [
-            copy for copy in as_objects(response.get("output")) if "call_id" not in copy and "arguments" not in copy
-        ]
+        harmless = [copy for copy in as_objects(response.get("output")) if not is_call(copy)]
         self.ledger.set(event, response, "output", harmless, failure.rule)
         self._ending = None
         return [event]
@@ -185,7 +189,7 @@ class ResponsesCodec(ItemReader):
         def log(texts: list[str]) -> None:
             strand.received += texts
             strand.sent += texts
-            self._writer.sequence += len(texts)
+            self._writer.skip(len(texts))
 
         return Inlet("delta", event.data["delta"], take, log)
 

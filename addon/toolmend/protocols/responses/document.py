@@ -9,15 +9,21 @@ from .grammar import BY_CALL_TYPE, BY_DELTA, ENDINGS, ITEM_ADDED, ITEM_DONE, Fam
 
 
 def explode(document: Json) -> list[Json] | None:
-    """Only the ending: the codec plays out the items that it has not seen. None if there is no ending yet."""
+    """Only the ending: the codec plays out the items that it has not seen. None if there is nothing to check."""
     status = document.get("status")
     if status in ("queued", "in_progress", "cancelled"):
+        return None
+    if status == "failed" and "output" in document and not any(map(is_call, as_objects(document["output"]))):
         return None
     if document.get("error") and "output" not in document:
         return [{"type": "error", **document}]
     if "output" not in document:
-        return []
+        return [] if not document or document.get("object") == "response" else None
     return [{"type": f"response.{status if status in ENDINGS.values() else 'completed'}", "response": document}]
+
+
+def is_call(item: Json) -> bool:
+    return "call_id" in item or "arguments" in item
 
 
 def assemble(events: Iterable[Json]) -> Json:

@@ -6,17 +6,18 @@ from ... import jsontext
 from ...core import Call, Event, Ledger
 from ...jsontext import Json, as_object, as_objects, as_text
 from ...rules import Rule
-from ..model import argument_text
+from ..model import argument_text, is_from_code
 from ..parts import Kind, Part
 from .grammar import BY_CALL_TYPE, BY_PART_TYPE, OUTPUT_TEXT, Family
 
 KINDS = {"message": Kind.TEXT, "reasoning": Kind.REASONING, **dict.fromkeys(BY_CALL_TYPE, Kind.CALL)}
+_CLIENT_TOOLS = ("local_shell_call", "shell_call", "apply_patch_call", "computer_call")
 
 
 def is_runnable(copy: Json) -> bool:
     """Whether an item is a call to one of the built-in tools that the client runs."""
     hosted = as_text(as_object(copy.get("environment")).get("type")).startswith("container")
-    return copy.get("type") in ("local_shell_call", "shell_call", "apply_patch_call", "computer_call") and not hosted
+    return copy.get("execution") == "client" or (copy.get("type") in _CLIENT_TOOLS and not hosted)
 
 
 @dataclass(eq=False)
@@ -52,6 +53,7 @@ class Item(Part):
             call.id = call.id or as_text(copy.get("call_id"))
             call.name = call.name or as_text(copy.get("name"))
             call.namespace = call.namespace or (not call.live and as_text(copy.get("namespace"))) or ""
+            call.from_code |= is_from_code(copy)
             call.cut |= copy.get("status") == "incomplete"
             call.copies.append(argument_text(copy.get(BY_CALL_TYPE[self.type].text_key)))
 
@@ -107,7 +109,7 @@ class Item(Part):
         family = BY_CALL_TYPE[self.type]
         if closing:
             self.reconcile_text(event, copy, Strand(family), ledger)
-            if not call.freeform:
+            if not (call.freeform or call.from_code):
                 ledger.set(event, copy, "status", "completed", Rule.FIELD_MISSING)
         else:
             rule = Rule.ARGUMENTS_MISPLACED if copy.get(family.text_key) else Rule.FIELD_MISSING

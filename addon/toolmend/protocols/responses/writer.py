@@ -14,16 +14,24 @@ class Writer:
     def __init__(self, ledger: Ledger) -> None:
         self.sequence = -1  # The last number that was sent.
         self._ledger = ledger
+        self._upstream_sequence = -1
 
     def number(self, event: Event) -> None:
         """Numbers only have to rise, so a dropped event changes no other. A keep-alive may repeat one."""
         kind, number = as_text(event.data.get("type")), event.data.get("sequence_number")
+        rose = type(number) is int and bool(event.raw) and number > self._upstream_sequence
+        if event.raw and type(number) is int:
+            self._upstream_sequence = number
         if type(number) is int and (number > self.sequence or kind == IN_PROGRESS):
             self.sequence = max(self.sequence, number + (0 if event.changed else len(event.run or ())))
         elif kind.startswith("response.") or number is not None:
             self.sequence = event.data["sequence_number"] = self.sequence + 1
             if event.raw:
-                self._ledger.change(event, Rule.SEQUENCE_NUMBER)
+                self._ledger.change(event, Rule.EVENTS_RENUMBERED if rose else Rule.SEQUENCE_NUMBER)
+
+    def skip(self, count: int) -> None:
+        self.sequence += count
+        self._upstream_sequence += count if self._upstream_sequence >= 0 else 0
 
     def write_item_event(self, event: Event, item: Item) -> None:
         data, strand = event.data, event.place

@@ -30,6 +30,10 @@ _TOOL_USE = {"type": "tool_use", "id": "call_1", "name": "bash", "input": {"comm
 
 EXAMPLES: dict[Rule, Sample] = {
     Rule.SSE_FRAMING: chat(to_stream([HI])[:-1], b"data: ping\n\n"),
+    Rule.SSE_SPELLING: chat(to_stream([HI]).replace(b"data: ", b"data:")),
+    Rule.NO_COMPLETION: Sample([b'{"request_id":"7d1c"}'], asks={"stream": False}),
+    Rule.TYPE_NULL: with_calls(header(), fragment(LS, type=None)),
+    Rule.EVENTS_RENUMBERED: _spoilt("responses", {3: None, 4: {"sequence_number": 3}, 5: {"sequence_number": 4}}),
     Rule.WRONG_MODE: Sample([jsontext.to_bytes(chunk(object="chat.completion", choices=[_WHOLE_MESSAGE]))]),
     Rule.CHUNK_SHAPE: chat(chunk(choices=[{"delta": {"content": "Hi."}}])),
     Rule.CHUNK_ID_UNSTABLE: chat(HI | {"id": "chatcmpl-other"}),
