@@ -1,6 +1,5 @@
 """What a request offers the model, in terms that are the same for every protocol."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,11 +7,9 @@ from itertools import repeat
 from operator import attrgetter
 
 from .schema import Schema
+from .spelling import fold
 
 _NAMESPACE_JOINERS = (".", "__", "_", "/", ":", "")
-_ASKS_FOR_DATA = re.compile(
-    r"\bas (?:data|json)\b|\b(?:do not|don.t|without) (?:run|call|execut)\w* (?:it|this|that|them|any)", re.IGNORECASE
-)
 
 
 @dataclass(eq=False)
@@ -41,16 +38,12 @@ class RequestContext:
     json_format: bool = False
     read_history: Callable[[], History] = History
     aliases: Mapping[str, Tool] = field(default_factory=dict)  # The names that request fixes gave to tools.
+    stubs: frozenset[str] = frozenset()  # Tools that a request fix declared, which the client does not have.
 
     @cached_property
     def history(self) -> History:
         """Read only when needed: a conversation is long, and a reply of plain text needs none of it."""
         return self.read_history()
-
-    @cached_property
-    def wants_json(self) -> bool:
-        """Whether the answer itself was asked for as JSON. Some clients say so only in the latest prompt."""
-        return self.json_format or any(_ASKS_FOR_DATA.search(text[-1000:]) for text in self.history.prompts[-1:])
 
     @cached_property
     def names(self) -> dict[str, Tool]:
@@ -62,7 +55,19 @@ class RequestContext:
                 meanings.setdefault(name, set()).add(tool)
         return {name: tools.pop() for name, tools in meanings.items() if len(tools) == 1} | plain | {**self.aliases}
 
+    @cached_property
+    def folded_names(self) -> dict[str, set[Tool]]:
+        """The tools that a name may mean without its case and separators, and with MCP's prefixes left out."""
+        meanings: dict[str, set[Tool]] = {}
+        full_names = [(f"{tool.namespace}__{tool.name}", tool) for tool in self.tools]
+        for name, tool in (*full_names, *self.aliases.items()):
+            parts = [part for part in name.split("__") if part]  # As in `mcp__server__tool`.
+            for first in range(len(parts)):
+                meanings.setdefault(fold("".join(parts[first:])), set()).add(tool)
+        return meanings
+
     def find(self, name: str, namespace: str = "") -> Tool | None:
+        """The tool with exactly this name. `nearmiss.resolve_name` is the lookup that forgives."""
         if namespace:
             tool = self.names.get(f"{namespace}.{name}") or self.names.get(name)
             return tool if tool and tool.namespace == namespace else None

@@ -1,13 +1,12 @@
 """JSON as models and servers write it: strict reading, lossless mending and compact writing."""
 
-import ast
 import json
 import math
 import re
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
-from . import limits
+from . import escapes, limits
 
 type Json = dict[str, Any]
 
@@ -18,11 +17,11 @@ _LOOSE_TOKEN = re.compile(
     rf"""{_DOUBLE_QUOTED}|{_SINGLE_QUOTED}|["'].*|(?<![\[{{,\s])\s*+,(?=\s*+[}}\]])|\b[A-Za-z_]\w*+(\s*+:)?""",
     re.DOTALL,
 )
-# Python keeps an unknown escape as two characters, so `'C:\dir\new'` would be read half one way.
-_PYTHON_STRING = re.compile(r"""'(?:[^'\\]++|\\[\\'"nrtbfxuU])*+'""")
+_STRING = re.compile(f"{_DOUBLE_QUOTED}|{_SINGLE_QUOTED}|[\"'].*", re.DOTALL)
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89abAB]")
 PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _CONTROL = re.compile(r"[\x00-\x1f]")
-_MEMBER_GAP = re.compile(r"[\s{,:]*")
+_GAP = re.compile(r"[\s,:]*")
 
 
 def _finite(digits: str) -> float:
@@ -105,16 +104,30 @@ def value_end(text: str, start: int) -> int | None:
     return None
 
 
-def members(text: str) -> Iterator[tuple[str, Any, int, int]]:
-    """The key, value, start and end of each value in the text of a valid object."""
-    end = 0
-    while text[start := skip(_MEMBER_GAP, text, end)] != "}":
-        key, end = _strict.raw_decode(text, start)
-        start = text.index(":", end) + 1
-        while text[start].isspace():
-            start += 1
+class Member(NamedTuple):
+    """A key and its value, and where each stands in the text of their object."""
+
+    key: str
+    key_start: int
+    key_end: int
+    value: Any
+    start: int
+    end: int
+
+
+def members(text: str) -> Iterator[Member]:
+    """The members in the text of a valid object."""
+    keys_and_values = items(text)
+    for key, value in zip(keys_and_values, keys_and_values, strict=True):
+        yield Member(*key, *value)
+
+
+def items(text: str) -> Iterator[tuple[Any, int, int]]:
+    """Each value directly inside the text of a valid array or object, with its start and end."""
+    end = skip(_GAP, text, 0) + 1
+    while text[start := skip(_GAP, text, end)] not in "]}":
         value, end = _strict.raw_decode(text, start)
-        yield key, value, start, end
+        yield value, start, end
 
 
 def skip(pattern: re.Pattern[str], text: str, start: int) -> int:
@@ -157,12 +170,35 @@ def _respell(match: re.Match[str]) -> str:
 
 
 def _respell_python_string(token: str) -> str:
-    if not _PYTHON_STRING.fullmatch(token):
+    if not re.fullmatch(_SINGLE_QUOTED, token, re.DOTALL):
         return token
     try:
-        return dumps(ast.literal_eval(escape_controls(token)))
-    except (SyntaxError, ValueError):
+        return dumps(python_string(token[1:-1]))
+    except ValueError:
         return token
+
+
+def python_string(body: str) -> str:
+    """Decode the text between a Python string's quotes. Raises ValueError if it has an unknown escape."""
+    if "\\" not in body:
+        return body
+    if escapes.PYTHON.has_unknown(body):
+        raise ValueError("unknown escape")
+    decoded = body.encode("latin-1", "backslashreplace").decode("unicode_escape")
+    if _SURROGATE_ESCAPE.search(body):  # A model that thinks in JSON writes one character as a pair of them.
+        return decoded.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    return decoded
+
+
+def mend_escapes(text: str) -> str:
+    """Double each backslash in a string that is a character. Raises ValueError if one has two readings."""
+    return _STRING.sub(_respell_escapes, text) if "\\" in text else text
+
+
+def _respell_escapes(string: re.Match[str]) -> str:
+    token = string[0]
+    language = escapes.JSON if token[0] == '"' else escapes.PYTHON
+    return token[0] + language.respell(token[1:-1]) + token[1:][-1:]
 
 
 def same(left: Any, right: Any) -> bool:

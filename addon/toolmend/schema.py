@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from . import jsontext, limits
 from .jsontext import Json, as_object
+from .spelling import fold
 
 type Types = frozenset[str]
 
@@ -53,6 +54,22 @@ class Schema:
         return frozenset(key for shape in self._shapes for n in shape for key in as_object(n.get("properties")))
 
     @cached_property
+    def folded_keys(self) -> dict[str, list[str]]:
+        """The declared names, by what is left of them without case and separators."""
+        folded: dict[str, list[str]] = {}
+        for key in self.keys:
+            folded.setdefault(fold(key), []).append(key)
+        return folded
+
+    @cached_property
+    def invites_other_keys(self) -> bool:
+        """Whether it says outright that undeclared keys may be given, as opposed to saying nothing."""
+        nodes = (node for shape in self._shapes for node in shape)
+        return any(
+            node.get("additionalProperties", False) is not False or "patternProperties" in node for node in nodes
+        )
+
+    @cached_property
     def required(self) -> frozenset[str]:
         """The properties that every alternative requires."""
         return frozenset.intersection(*map(_required, self._shapes))
@@ -65,7 +82,7 @@ class Schema:
 
     def fits(self, value: Any) -> bool:
         """Whether the types, enums, required keys and closed key sets agree with `value`."""
-        if not any(_shape_admits(shape, value) for shape in self._shapes):
+        if not self.admits(value):
             return False
         if isinstance(value, dict):
             return all(self.member(key).fits(child) for key, child in value.items())
@@ -73,14 +90,23 @@ class Schema:
             return all(self.item(position).fits(child) for position, child in enumerate(value))
         return True
 
+    def admits(self, value: Any) -> bool:
+        """Like `fits`, but without looking at what is inside `value`'s members or items."""
+        return any(_shape_admits(shape, value) for shape in self._shapes)
+
+    def admits_type_of(self, value: Any) -> bool:
+        return type_of(value) in self.types
+
     def read(self, raw: str) -> Any:
         """The value that unquoted text stands for, in a dialect that writes strings and numbers alike."""
         if self.types == {"string"} or (value := _decode(raw, python=self.types != ANY)) is _UNREADABLE:
             return raw
         if "string" not in self.types:
             return self.retype(value)
-        if isinstance(value, str) or _type_of(value) not in self.types:
+        if isinstance(value, str) or not self.admits_type_of(value):
             return raw
+        if type(value) in (int, float) and jsontext.dumps(value) != raw.strip():
+            return raw  # As a number, the version `3.10` would be 3.1.
         return self.retype(value)
 
     def retype(self, value: Any) -> Any:
@@ -175,12 +201,12 @@ def _own_types(node: Json) -> Types:
     declared = node.get("type")
     names = {name.lower() for name in _listed(declared) or [declared] if isinstance(name, str)}
     if not names or not names <= ANY:
-        names = set(map(_type_of, _choices(node))) or set(ANY)
+        names = set(map(type_of, _choices(node))) or set(ANY)
     return frozenset(names | {"integer"} if "number" in names else names)
 
 
 def _shape_admits(shape: list[Json], value: Any) -> bool:
-    if _type_of(value) not in _common_types(shape):
+    if type_of(value) not in _common_types(shape):
         return False
     if isinstance(value, dict) and not _required(shape) <= value.keys():
         return False
@@ -205,7 +231,7 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def _type_of(value: Any) -> str:
+def type_of(value: Any) -> str:
     return _TYPE_NAMES[type(value)]
 
 

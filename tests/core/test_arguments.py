@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from toolmend.core.calls.arguments import ArgumentReader, State
+from toolmend.core.calls.arguments import ArgumentReader, ArgumentState
 from toolmend.samples.sample import SCHEMAS
 from toolmend.schema import Schema
 
@@ -23,26 +23,30 @@ def read(*fragments, certain=False):
         (['{"command":"ls"}', json.dumps('{"command": "ls"}')], "ls"),
         (['{"comm', 'and":"l', '{"command":"ls"}'], "ls"),
         (['{"command":"a\n', '{"command":"a\nb"}'], "a\nb"),
+        ([r'{"command":"C:\dir\new"}'], r"C:\dir\new"),
+        ([r"{'command':'C:\dir\new'}"], r"C:\dir\new"),
     ],
 )
 def test_lossless_readings(fragments, command):
     reading = read(*fragments)
-    assert (reading.state, [json.loads(text) for text in reading.texts]) == (State.WHOLE, [{"command": command}])
+    assert (reading.state, [json.loads(text) for text in reading.texts]) == (
+        ArgumentState.WHOLE,
+        [{"command": command}],
+    )
 
 
 @pytest.mark.parametrize(
     "text", ['{"command":"ls"', '{"command":"}', "{'command':'ls", '{}{"command":"l', '"{\\"command\\":']
 )
 def test_nothing_is_completed(text):
-    assert read(text).state is State.CUT
+    assert read(text).state is ArgumentState.CUT
 
 
 @pytest.mark.parametrize(
     "text",
     [
         '{"command":"say "hi" now"}',
-        r'{"command":"C:\dir\new"}',
-        r"{'command':'C:\dir\new'}",
+        r'{"command":"dir\lib\new"}',
         '{"command":"ls","timeout":NaN}',
         '"command":"ls"}',
         '{"command":"ls"} and more',
@@ -54,12 +58,12 @@ def test_nothing_is_completed(text):
 )
 def test_what_has_two_readings_is_left_alone(text):
     reading = read(text, certain=True)
-    assert (reading.state, reading.texts) == (State.UNREADABLE, [text])
+    assert (reading.state, reading.texts) == (ArgumentState.UNREADABLE, [text])
 
 
 def test_two_objects_are_split_only_when_the_tool_is_certain():
     text = '{"command":"ls"}{"command":"pwd"}'
-    assert (len(read(text, certain=True).texts), read(text).state) == (2, State.UNREADABLE)
+    assert (len(read(text, certain=True).texts), read(text).state) == (2, ArgumentState.UNREADABLE)
 
 
 def test_retyping_keeps_the_spelling_of_everything_else():

@@ -5,32 +5,32 @@ from typing import Any
 from ..jsontext import Json
 from ..rules import Rule
 from ..schema import Schema
-from .attempt import Attempt, NotACallError, check_depth, required
+from .cursor import Parser
 from .dialects import ELEMENT_PREFIX
 from .markers import marker
-from .tape import Reading
+from .parse import BlockParse, NotACallError, check_depth, required
 
 _TAG = marker(rf"{ELEMENT_PREFIX}<(?P<closing>/?)(?P<key>[^<>\n]{{1,128}})>")
 
 
-def read_call(attempt: Attempt, name: str) -> Reading[None]:
-    tool = attempt.tool(name)
-    yield from attempt.tape.skip_space()
-    required((yield from attempt.tape.peek(_TAG)))
-    attempt.begun = True
-    children, _ = yield from _contents(attempt, "invoke", tool.schema, 1)
-    attempt.add(tool, _as_object(children), Rule.MARKUP_NESTED_ELEMENTS)
+def read_call(parse: BlockParse, name: str) -> Parser[None]:
+    tool = parse.tool(name)
+    yield from parse.cursor.skip_space()
+    required((yield from parse.cursor.peek(_TAG)))
+    parse.begun = True
+    children, _ = yield from _contents(parse, "invoke", tool.schema, 1)
+    parse.add(tool, _as_object(children), Rule.MARKUP_NESTED_ELEMENTS)
 
 
-def _contents(attempt: Attempt, key: str, schema: Schema, depth: int) -> Reading[tuple[list[tuple[str, Any]], str]]:
+def _contents(parse: BlockParse, key: str, schema: Schema, depth: int) -> Parser[tuple[list[tuple[str, Any]], str]]:
     """Read past the closer of the element `key`. It holds children or text, never both."""
     check_depth(depth)
-    tape = attempt.tape
+    cursor = parse.cursor
     children: list[tuple[str, Any]] = []
     while True:
-        start = tape.position
-        tag = required((yield from tape.find(_TAG)))
-        text = tape.between(start, tag.start)
+        start = cursor.position
+        tag = required((yield from cursor.find(_TAG)))
+        text = cursor.between(start, tag.start)
         if (children or not tag["closing"]) and text.strip():
             raise NotACallError
         if tag["closing"]:
@@ -39,7 +39,7 @@ def _contents(attempt: Attempt, key: str, schema: Schema, depth: int) -> Reading
             return children, text
         listed = depth > 1 and _is_list(schema, tag["key"])
         inner = schema.item(len(children)) if listed else schema.member(tag["key"])
-        contents = yield from _contents(attempt, tag["key"], inner, depth + 1)
+        contents = yield from _contents(parse, tag["key"], inner, depth + 1)
         children.append((tag["key"], _value(inner, *contents)))
 
 

@@ -8,12 +8,12 @@ from typing import Any
 from ..context import RequestContext
 from ..rules import Rule
 from . import dialects, elements, json_calls, literals, tags
-from .attempt import Attempt, NotACallError, excerpt, required
+from .cursor import Parser
 from .dialects import KEY_VALUE_PAIRS, NAME, SPACE, TAGS, WRAPPERS, Sign, Tags, Wrapper
 from .markers import Markers, Token, marker
-from .tape import Reading
+from .parse import BlockParse, NotACallError, excerpt, required
 
-type Kind = Wrapper | Tags | Sign
+type MarkerKind = Wrapper | Tags | Sign
 
 
 class _Body(Enum):
@@ -23,7 +23,7 @@ class _Body(Enum):
 
 
 # Everything that the scanner stops for in ordinary text.
-MARKERS: Markers[Kind] = Markers(
+MARKERS: Markers[MarkerKind] = Markers(
     (Sign.MESSAGE_HEADER, dialects.MESSAGE_HEADERS),
     (Sign.MESSAGE_END, dialects.MESSAGE_ENDS),
     *((wrapper, [wrapper.opener]) for wrapper in WRAPPERS),
@@ -55,7 +55,7 @@ _NOT_TOOLS = ("self", "user", "assistant", "all")
 _GLUED_WORDS = re.compile(r"(?:commentary|analysis)?(?:json|code)?$")
 
 
-def is_header(token: Token[Kind]) -> bool:
+def is_header(token: Token[MarkerKind]) -> bool:
     """Whether `token` names a tool, and so needs no wrapper."""
     if token.kind is Sign.MESSAGE_HEADER:
         return bool(recipient(token))
@@ -68,113 +68,113 @@ def recipient(header: Token[Any]) -> str:
     return match[1] if match and match[1] not in _NOT_TOOLS else ""
 
 
-def read_after_header(attempt: Attempt, header: Token[Kind]) -> Reading[None]:
+def read_after_header(parse: BlockParse, header: Token[MarkerKind]) -> Parser[None]:
     if isinstance(header.kind, Tags):
-        yield from tags.read_after_header(attempt, header, header.kind.rule)
+        yield from tags.read_after_header(parse, header, header.kind.rule)
     elif header.kind is Sign.NESTED_HEADER:
-        yield from elements.read_call(attempt, tags.name_in(header))
+        yield from elements.read_call(parse, tags.name_in(header))
     elif header.kind is Sign.NOTATION_HEADER:
-        yield from literals.read_notation(attempt, header["name"])
+        yield from literals.read_notation(parse, header["name"])
     else:
-        tool = attempt.tool(recipient(header))
-        attempt.begun = True
-        yield from tags.read_body(attempt, tool, Rule.MARKUP_CHANNELS)
+        tool = parse.tool(recipient(header))
+        parse.begun = True
+        yield from tags.read_body(parse, tool, Rule.MARKUP_CHANNELS)
 
 
-def read_after_opener(attempt: Attempt, wrapper: Wrapper) -> Reading[None]:
-    body = required((yield from attempt.tape.peek(_BODY)))
+def read_after_opener(parse: BlockParse, wrapper: Wrapper) -> Parser[None]:
+    body = required((yield from parse.cursor.peek(_BODY)))
     if body.kind is _Body.JSON:
-        yield from json_calls.read_calls(attempt)
+        yield from json_calls.read_calls(parse)
     elif not wrapper.bare_name:
         raise NotACallError
     elif body.kind is _Body.PYTHON:
-        yield from literals.read_python(attempt)
+        yield from literals.read_python(parse)
     else:
-        attempt.tape.position = body.end
-        yield from _read_after_name(attempt, body)
+        parse.cursor.position = body.end
+        yield from _read_after_name(parse, body)
 
 
-def read_markerless(attempt: Attempt) -> Reading[None]:
+def read_markerless(parse: BlockParse) -> Parser[None]:
     """Read what is left of a call when the server has stripped its special tokens."""
-    tape = attempt.tape
-    if (yield from tape.peek(_BARE_JSON)):
-        yield from json_calls.read_calls(attempt)
-    elif (yield from tape.peek(_BARE_PYTHON)):
-        yield from literals.read_python(attempt)
-    elif header := (yield from tape.take(_NOTATION_HEADER)):
-        yield from literals.read_notation(attempt, header["name"])
-    elif header := (yield from tape.take(_STRIPPED_HEADER)):
-        yield from read_stripped_message(attempt, header)
+    cursor = parse.cursor
+    if (yield from cursor.peek(_BARE_JSON)):
+        yield from json_calls.read_calls(parse)
+    elif (yield from cursor.peek(_BARE_PYTHON)):
+        yield from literals.read_python(parse)
+    elif header := (yield from cursor.take(_NOTATION_HEADER)):
+        yield from literals.read_notation(parse, header["name"])
+    elif header := (yield from cursor.take(_STRIPPED_HEADER)):
+        yield from read_stripped_message(parse, header)
     else:
-        yield from _read_name_and_json(attempt)
+        yield from _read_name_and_json(parse)
 
 
-def _read_name_and_json(attempt: Attempt) -> Reading[None]:
-    tape = attempt.tape
-    name = yield from _read_start_of_name(attempt)
-    if not (attempt.context.find(name) or attempt.context.find(name.removeprefix("functions."))):
+def _read_name_and_json(parse: BlockParse) -> Parser[None]:
+    cursor = parse.cursor
+    name = yield from _read_start_of_name(parse)
+    if not (parse.context.find(name) or parse.context.find(name.removeprefix("functions."))):
         raise NotACallError
-    if number := (yield from tape.peek(_NUMBER)):
-        name, tape.position = name + number.text, number.end
+    if number := (yield from cursor.peek(_NUMBER)):
+        name, cursor.position = name + number.text, number.end
     else:
-        required((yield from tape.peek(_GLUED_ARGUMENTS)))
-    if (yield from tape.take(_NAMED_OPENER)):
-        attempt.marked = True
-        yield from json_calls.read_calls(attempt)
+        required((yield from cursor.peek(_GLUED_ARGUMENTS)))
+    if (yield from cursor.take(_NAMED_OPENER)):
+        parse.marked = True
+        yield from json_calls.read_calls(parse)
     else:
-        yield from _read_arguments(attempt, name)
+        yield from _read_arguments(parse, name)
 
 
-def _read_arguments(attempt: Attempt, name: str) -> Reading[None]:
+def _read_arguments(parse: BlockParse, name: str) -> Parser[None]:
     """A key with no quotes shows the object notation, which has lost its `call:`."""
-    is_notation = yield from attempt.tape.peek(_NOTATION)
-    yield from (literals.read_notation if is_notation else json_calls.read_after_name)(attempt, name)
+    is_notation = yield from parse.cursor.peek(_NOTATION)
+    yield from (literals.read_notation if is_notation else json_calls.read_after_name)(parse, name)
 
 
-def read_stripped_message(attempt: Attempt, header: Token[Any]) -> Reading[None]:
+def read_stripped_message(parse: BlockParse, header: Token[Any]) -> Parser[None]:
     """Without its tokens, a header's last words may be glued to the tool's name."""
     name = header["name"]
-    tool = attempt.tool(name if attempt.context.find(name) else _GLUED_WORDS.sub("", name))
-    attempt.add(tool, (yield from json_calls.read_arguments(attempt)), Rule.MARKUP_CHANNELS)
+    tool = parse.tool(name if parse.context.find(name) else _GLUED_WORDS.sub("", name))
+    parse.add(tool, (yield from json_calls.read_arguments(parse)), Rule.MARKUP_CHANNELS)
 
 
-def _read_start_of_name(attempt: Attempt) -> Reading[str]:
+def _read_start_of_name(parse: BlockParse) -> Parser[str]:
     """Read for as long as the text could be an offered name, which for most replies is no time at all."""
     name = ""
-    while character := (yield from attempt.tape.peek(_CHARACTER)):
+    while character := (yield from parse.cursor.peek(_CHARACTER)):
         longer = name + character.text
-        if not ("functions.".startswith(longer) or attempt.context.has_name_that_starts(longer)):
+        if not ("functions.".startswith(longer) or parse.context.has_name_that_starts(longer)):
             break
-        name, attempt.tape.position = longer, character.end
+        name, parse.cursor.position = longer, character.end
     return name
 
 
-def _read_after_name(attempt: Attempt, name: Token[_Body]) -> Reading[None]:
-    tape, rule = attempt.tape, KEY_VALUE_PAIRS.rule
-    separated = yield from tape.take(tags.NAME_END)
-    if key := (yield from tape.take(_KEY_WITHOUT_OPENER)):
-        tool_name, key_name = (name.text, key["key"]) if key["key"] else _split(attempt, name.text)
+def _read_after_name(parse: BlockParse, name: Token[_Body]) -> Parser[None]:
+    cursor, rule = parse.cursor, KEY_VALUE_PAIRS.rule
+    separated = yield from cursor.take(tags.NAME_END)
+    if key := (yield from cursor.take(_KEY_WITHOUT_OPENER)):
+        tool_name, key_name = (name.text, key["key"]) if key["key"] else _split(parse, name.text)
         key = replace(key, groups=key.groups | {"key": key_name})
-        yield from tags.read_body(attempt, attempt.tool(tool_name), rule, key)
-    elif (yield from tape.peek(_ARGUMENTS)):
-        yield from _read_arguments(attempt, name.text)
-    elif separated or (yield from tape.peek(tags.KEYS)) or _is_meant_as_name(attempt, name):
-        yield from tags.read_body(attempt, attempt.tool(name.text), rule)
+        yield from tags.read_body(parse, parse.tool(tool_name), rule, key)
+    elif (yield from cursor.peek(_ARGUMENTS)):
+        yield from _read_arguments(parse, name.text)
+    elif separated or (yield from cursor.peek(tags.KEYS)) or _is_meant_as_name(parse, name):
+        yield from tags.read_body(parse, parse.tool(name.text), rule)
     else:
         raise NotACallError
 
 
-def _is_meant_as_name(attempt: Attempt, name: Token[_Body]) -> bool:
+def _is_meant_as_name(parse: BlockParse, name: Token[_Body]) -> bool:
     """False for the word in a sentence such as "use <tool_call> and </tool_call>"."""
-    return bool(attempt.context.find(name.text)) or attempt.tape.between(name.start - 1, name.start) != " "
+    return bool(parse.context.find(name.text)) or parse.cursor.between(name.start - 1, name.start) != " "
 
 
-def _split(attempt: Attempt, glued: str) -> tuple[str, str]:
+def _split(parse: BlockParse, glued: str) -> tuple[str, str]:
     """Part a tool's name from its first key, when the tag between them was lost."""
-    readings = _readings(attempt.context, glued)
+    readings = _readings(parse.context, glued)
     if len(readings) == 1:
         return readings[0]
-    attempt.refuse(Rule.MARKUP_AMBIGUOUS, f"{excerpt(glued)} is not exactly one tool's name and key.")
+    parse.refuse(Rule.MARKUP_AMBIGUOUS, f"{excerpt(glued)} is not exactly one tool's name and key.")
     return glued, ""
 
 

@@ -7,10 +7,10 @@ from ..context import Tool
 from ..jsontext import Json, as_text
 from ..rules import Rule
 from . import dialects
-from .attempt import Attempt, NotACallError, excerpt, required
+from .cursor import Parser, TextCursor
 from .dialects import SPACE
 from .markers import Markers, marker
-from .tape import Reading, Tape
+from .parse import BlockParse, NotACallError, excerpt, required
 
 _NAME_KEYS = ("name", "tool_name", "tool")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args")
@@ -33,104 +33,104 @@ _STRUCTURE = Markers((1, [r"\{", r"\["]), (-1, [r"\}", r"\]"]), (0, ['"', "'", "
 _QUOTES = {quote: marker(rf"{quote[0]}(?<![^\\]\\.){quote[1:]}") for quote in ('"', "'", '"""', "'''")}
 
 
-def read_calls(attempt: Attempt) -> Reading[None]:
+def read_calls(parse: BlockParse) -> Parser[None]:
     """Read an array of objects that each hold a name and arguments, or a run of such objects."""
-    tape = attempt.tape
-    fenced = yield from tape.take(FENCE)
-    if (yield from tape.take(_ARRAY)):
+    cursor = parse.cursor
+    fenced = yield from cursor.take(FENCE)
+    if (yield from cursor.take(_ARRAY)):
         while True:
-            yield from _call_object(attempt)
-            yield from tape.take(COMMA)
-            if (yield from tape.take(_ARRAY_END)):
+            yield from _call_object(parse)
+            yield from cursor.take(COMMA)
+            if (yield from cursor.take(_ARRAY_END)):
                 break
-        attempt.end = tape.position
+        parse.end = cursor.position
     else:
-        yield from _call_object(attempt)
-        while (yield from tape.take(_ANOTHER_CALL)):
-            yield from _call_object(attempt)
-    if fenced and (yield from tape.take(_FENCE_END)):
-        attempt.end = tape.position
+        yield from _call_object(parse)
+        while (yield from cursor.take(_ANOTHER_CALL)):
+            yield from _call_object(parse)
+    if fenced and (yield from cursor.take(_FENCE_END)):
+        parse.end = cursor.position
 
 
-def read_after_name(attempt: Attempt, header: str) -> Reading[None]:
+def read_after_name(parse: BlockParse, header: str) -> Parser[None]:
     """Read the JSON arguments that follow a bare name, which may be numbered as in `functions.f:0`."""
-    tape = attempt.tape
+    cursor = parse.cursor
     name, _, number = header.rpartition(":")
-    numbered = bool(name) and number.isdecimal() and not attempt.context.find(header)
-    tool, call_id = attempt.tool(name if numbered else header), header if numbered else ""
-    while lead := (yield from tape.take(_LEAD)):
+    numbered = bool(name) and number.isdecimal() and not parse.context.find(header)
+    tool, call_id = parse.tool(name if numbered else header), header if numbered else ""
+    while lead := (yield from cursor.take(_LEAD)):
         call_id = lead["id"] or call_id
-        attempt.marked = attempt.begun = True
-    fenced = yield from tape.take(FENCE)
-    is_empty = attempt.marked and not tool.schema.required and (yield from tape.take(CLOSER))
-    arguments = {} if is_empty else (yield from read_arguments(attempt))
-    attempt.add(tool, arguments, Rule.MARKUP_HEADER_JSON, call_id)
-    if fenced and (yield from tape.take(_FENCE_END)):
-        attempt.end = tape.position
+        parse.marked = parse.begun = True
+    fenced = yield from cursor.take(FENCE)
+    is_empty = parse.marked and not tool.schema.required and (yield from cursor.take(CLOSER))
+    arguments = {} if is_empty else (yield from read_arguments(parse))
+    parse.add(tool, arguments, Rule.MARKUP_HEADER_JSON, call_id)
+    if fenced and (yield from cursor.take(_FENCE_END)):
+        parse.end = cursor.position
 
 
-def read_arguments(attempt: Attempt) -> Reading[Json]:
-    yield from attempt.tape.skip_space()
-    required((yield from attempt.tape.peek(OBJECT)))
-    attempt.begun = True
-    return jsontext.as_object((yield from _value(attempt)))
+def read_arguments(parse: BlockParse) -> Parser[Json]:
+    yield from parse.cursor.skip_space()
+    required((yield from parse.cursor.peek(OBJECT)))
+    parse.begun = True
+    return jsontext.as_object((yield from _value(parse)))
 
 
-def skip_string(tape: Tape, quote: str) -> Reading[int]:
+def skip_string(cursor: TextCursor, quote: str) -> Parser[int]:
     """Move past the rest of a string with backslash escapes, and return where its closing quote starts."""
     while True:
-        start = tape.position
-        closer = required((yield from tape.find(_QUOTES[quote])))
-        text = tape.between(start, closer.start)
+        start = cursor.position
+        closer = required((yield from cursor.find(_QUOTES[quote])))
+        text = cursor.between(start, closer.start)
         if (len(text) - len(text.rstrip("\\"))) % 2 == 0:
             return closer.start
 
 
-def _call_object(attempt: Attempt) -> Reading[None]:
+def _call_object(parse: BlockParse) -> Parser[None]:
     """Read one member at a time, so that the text flows from the first that rules out a call."""
-    tape = attempt.tape
+    cursor = parse.cursor
     members: Json = {}
-    yield from attempt.expect(OBJECT)
-    while not (yield from tape.take(_OBJECT_END)):
-        key = (yield from attempt.expect(_KEY))["key"]
-        if not attempt.marked and key not in _MARKERLESS_KEYS:
-            attempt.refuse(Rule.MARKUP_LOOKALIKE, f"The JSON has the key {excerpt(key)}, which no call has.")
+    yield from parse.expect(OBJECT)
+    while not (yield from cursor.take(_OBJECT_END)):
+        key = (yield from parse.expect(_KEY))["key"]
+        if not parse.marked and key not in _MARKERLESS_KEYS:
+            parse.refuse(Rule.MARKUP_LOOKALIKE, f"The JSON has the key {excerpt(key)}, which no call has.")
         if key in members:
-            attempt.refuse(Rule.MARKUP_AMBIGUOUS, f"The JSON has the key {excerpt(key)} twice.")
-        attempt.begun |= key in _ARGUMENT_KEYS
-        members[key] = yield from _value(attempt)
+            parse.refuse(Rule.MARKUP_AMBIGUOUS, f"The JSON has the key {excerpt(key)} twice.")
+        parse.begun |= key in _ARGUMENT_KEYS
+        members[key] = yield from _value(parse)
         if key in _NAME_KEYS and isinstance(members[key], str):
-            attempt.tool(members[key])
-        yield from tape.take(COMMA)
-    attempt.end = tape.position
-    if attempt.refusal is None:
-        _add_call(attempt, _plain_shape(attempt, members))
+            parse.tool(members[key])
+        yield from cursor.take(COMMA)
+    parse.end = cursor.position
+    if parse.refusal is None:
+        _add_call(parse, _plain_shape(parse, members))
 
 
-def _plain_shape(attempt: Attempt, members: Json) -> Json:
+def _plain_shape(parse: BlockParse, members: Json) -> Json:
     """Respell `{"function": {...}}` and `{NAME: ARGUMENTS}` as a name and arguments."""
     if isinstance(members.get("function"), dict):
         inner = members.pop("function")
         return {**members, **inner}
-    if len(members) == 1 and attempt.marked:
+    if len(members) == 1 and parse.marked:
         [(key, value)] = members.items()
-        if isinstance(value, dict) and (key not in _KNOWN_KEYS or attempt.context.find(key)):
+        if isinstance(value, dict) and (key not in _KNOWN_KEYS or parse.context.find(key)):
             return {"name": key, "arguments": value}
     return members
 
 
-def _add_call(attempt: Attempt, members: Json) -> None:
+def _add_call(parse: BlockParse, members: Json) -> None:
     names = [as_text(members[key]) for key in _NAME_KEYS if key in members]
     given = [members[key] for key in _ARGUMENT_KEYS if key in members]
-    if len(names) != 1 or len(given) > 1 or not (given or attempt.marked):
+    if len(names) != 1 or len(given) > 1 or not (given or parse.marked):
         raise NotACallError
-    tool = attempt.tool(names[0])
+    tool = parse.tool(names[0])
     if strays := sorted(members.keys() - _KNOWN_KEYS):
-        attempt.refuse(Rule.MARKUP_AMBIGUOUS, f"The key {excerpt(strays[0])} stands outside the arguments.")
+        parse.refuse(Rule.MARKUP_AMBIGUOUS, f"The key {excerpt(strays[0])} stands outside the arguments.")
     arguments = _as_arguments(tool, given[0] if given else None)
-    if ("parameters" in members or not attempt.marked) and _is_schema(tool, arguments):
-        attempt.refuse(Rule.MARKUP_LOOKALIKE, f"The JSON defines {excerpt(tool.name)}, and does not call it.")
-    attempt.add(tool, arguments, Rule.MARKUP_TAGGED_JSON, as_text(members.get("id")))
+    if ("parameters" in members or not parse.marked) and _is_schema(tool, arguments):
+        parse.refuse(Rule.MARKUP_LOOKALIKE, f"The JSON defines {excerpt(tool.name)}, and does not call it.")
+    parse.add(tool, arguments, Rule.MARKUP_TAGGED_JSON, as_text(members.get("id")))
 
 
 def _is_schema(tool: Tool, arguments: Json) -> bool:
@@ -150,25 +150,25 @@ def _as_arguments(tool: Tool, value: Any) -> Json:
     return value
 
 
-def _value(attempt: Attempt) -> Reading[Any]:
-    tape = attempt.tape
-    yield from tape.skip_space()
-    start = tape.position
-    if not (yield from tape.take(_SCALAR)):
-        required((yield from tape.peek(_STRUCTURE)))
-        yield from _skip_structure(tape)
-    return None if attempt.refusal else _decode(tape.between(start, tape.position))
+def _value(parse: BlockParse) -> Parser[Any]:
+    cursor = parse.cursor
+    yield from cursor.skip_space()
+    start = cursor.position
+    if not (yield from cursor.take(_SCALAR)):
+        required((yield from cursor.peek(_STRUCTURE)))
+        yield from _skip_structure(cursor)
+    return None if parse.refusal else _decode(cursor.between(start, cursor.position))
 
 
-def _skip_structure(tape: Tape) -> Reading[None]:
+def _skip_structure(cursor: TextCursor) -> Parser[None]:
     depth = 0
     while True:
-        token = required((yield from tape.find(_STRUCTURE)))
+        token = required((yield from cursor.find(_STRUCTURE)))
         if token.text == "<":  # Markup has resumed, so the JSON was never closed.
-            tape.position = token.start
+            cursor.position = token.start
             raise NotACallError
         if token.text in _QUOTES:
-            yield from skip_string(tape, token.text)
+            yield from skip_string(cursor, token.text)
         depth += token.kind
         if depth <= 0:
             return

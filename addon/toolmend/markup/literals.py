@@ -11,11 +11,11 @@ from ..jsontext import Json
 from ..rules import Rule
 from ..schema import Schema
 from . import json_calls
-from .attempt import Attempt, NotACallError, check_depth, excerpt, required
+from .cursor import Parser
 from .dialects import NAME, SPACE, STRING_DELIMITERS
 from .json_calls import CLOSER, COMMA
 from .markers import marker
-from .tape import Reading
+from .parse import BlockParse, NotACallError, check_depth, excerpt, required
 
 _DELIMITERS = {delimiter: marker(re.escape(delimiter)) for delimiter in STRING_DELIMITERS}
 _DELIMITER = marker(*map(re.escape, STRING_DELIMITERS))
@@ -37,53 +37,53 @@ _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89abAB]")
 _NO_WORD = object()
 
 
-def read_notation(attempt: Attempt, name: str) -> Reading[None]:
-    tape = attempt.tape
-    tool = attempt.tool(name)
-    parenthesised = yield from tape.take(_OBJECT_IN_PARENTHESES)
-    bracket = yield from attempt.expect(_BRACKET)
-    attempt.begun = True
-    arguments = yield from _Literals(attempt, bare_text=True).members(bracket.text, tool.schema, 1)
+def read_notation(parse: BlockParse, name: str) -> Parser[None]:
+    cursor = parse.cursor
+    tool = parse.tool(name)
+    parenthesised = yield from cursor.take(_OBJECT_IN_PARENTHESES)
+    bracket = yield from parse.expect(_BRACKET)
+    parse.begun = True
+    arguments = yield from _Literals(parse, bare_text=True).members(bracket.text, tool.schema, 1)
     if parenthesised:
-        yield from attempt.expect(_CLOSERS["("])
-    attempt.add(tool, arguments, Rule.MARKUP_OBJECT_NOTATION)
-    if not attempt.marked and (yield from tape.peek(CLOSER)):
-        attempt.marked = True  # Only the opener was lost.
+        yield from parse.expect(_CLOSERS["("])
+    parse.add(tool, arguments, Rule.MARKUP_OBJECT_NOTATION)
+    if not parse.marked and (yield from cursor.peek(CLOSER)):
+        parse.marked = True  # Only the opener was lost.
 
 
-def read_python(attempt: Attempt) -> Reading[None]:
+def read_python(parse: BlockParse) -> Parser[None]:
     """Read a list of calls, or calls one after another."""
-    tape = attempt.tape
-    listed = yield from tape.take(_LIST)
-    function = yield from tape.take(_FUNCTION)
+    cursor = parse.cursor
+    listed = yield from cursor.take(_LIST)
+    function = yield from cursor.take(_FUNCTION)
     required(function)
     while function:
-        tool = attempt.tool(function["name"])
-        arguments = yield from _Literals(attempt, bare_text=False).members("(", tool.schema, 1)
-        attempt.add(tool, arguments, Rule.MARKUP_PYTHONIC)
-        function = yield from tape.take(_ANOTHER_FUNCTION)
+        tool = parse.tool(function["name"])
+        arguments = yield from _Literals(parse, bare_text=False).members("(", tool.schema, 1)
+        parse.add(tool, arguments, Rule.MARKUP_PYTHONIC)
+        function = yield from cursor.take(_ANOTHER_FUNCTION)
     if listed:
-        yield from tape.take(COMMA)
-        attempt.end = (yield from attempt.expect(_CLOSERS["["])).end
+        yield from cursor.take(COMMA)
+        parse.end = (yield from parse.expect(_CLOSERS["["])).end
 
 
 class _Literals:
     """A recursive-descent parser. With `bare_text`, a string may have lost its delimiters."""
 
-    def __init__(self, attempt: Attempt, *, bare_text: bool) -> None:
-        self._attempt = attempt
-        self._tape = attempt.tape
+    def __init__(self, parse: BlockParse, *, bare_text: bool) -> None:
+        self._parse = parse
+        self._cursor = parse.cursor
         self._bare_text = bare_text
         self._unbounded: str | None = None  # The last value, if it was such a string: what follows could be part of it.
 
-    def members(self, bracket: str, schema: Schema, depth: int) -> Reading[Json]:
+    def members(self, bracket: str, schema: Schema, depth: int) -> Parser[Json]:
         members: Json = {}
         while (yield from self._has_more(bracket, first=not members)):
             key = yield from self._string()
             if key is None:
-                key = (yield from self._attempt.expect(_BARE_KEY)).text.rstrip()
-            yield from self._attempt.expect(_KEY_END)
-            self._attempt.begun = True
+                key = (yield from self._parse.expect(_BARE_KEY)).text.rstrip()
+            yield from self._parse.expect(_KEY_END)
+            self._parse.begun = True
             if key in members or self._may_be_text(key, schema):
                 self._refuse(key)
             members[key] = yield from self._value(bracket, schema.member(key), depth)
@@ -95,7 +95,7 @@ class _Literals:
             return False
         return key not in (schema.required if len(self._unbounded.split()) > 1 else schema.keys)
 
-    def _items(self, bracket: str, schema: Schema, depth: int) -> Reading[list[Any]]:
+    def _items(self, bracket: str, schema: Schema, depth: int) -> Parser[list[Any]]:
         items: list[Any] = []
         while (yield from self._has_more(bracket, first=not items)):
             if items and self._unbounded is not None:
@@ -105,9 +105,9 @@ class _Literals:
             raise NotACallError
         return items
 
-    def _has_more(self, bracket: str, *, first: bool) -> Reading[bool]:
-        comma = None if first else (yield from self._tape.take(COMMA))
-        if (yield from self._tape.take(_CLOSERS[bracket])):
+    def _has_more(self, bracket: str, *, first: bool) -> Parser[bool]:
+        comma = None if first else (yield from self._cursor.take(COMMA))
+        if (yield from self._cursor.take(_CLOSERS[bracket])):
             if comma and self._unbounded is not None:
                 self._refuse(",")
             self._unbounded = None
@@ -116,21 +116,21 @@ class _Literals:
             raise NotACallError
         return True
 
-    def _value(self, container: str, schema: Schema, depth: int) -> Reading[Any]:
-        start = self._tape.position
+    def _value(self, container: str, schema: Schema, depth: int) -> Parser[Any]:
+        start = self._cursor.position
         self._unbounded = None
         if (text := (yield from self._string())) is not None:
             return text
         # Once delimiters are stripped, only the schema knows that `[a]` or `007` was a string.
-        is_text = self._bare_text and not self._attempt.marked and schema.types == {"string"}
-        if not is_text and (bracket := (yield from self._tape.take(_BRACKET))):
+        is_text = self._bare_text and not self._parse.marked and schema.types == {"string"}
+        if not is_text and (bracket := (yield from self._cursor.take(_BRACKET))):
             check_depth(depth + 1)
             read = self.members if bracket.text == "{" else self._items
             return (yield from read(bracket.text, schema, depth + 1))
         ends = _BARE_TEXT_END[container] if self._bare_text else _WORD_END
-        stop = required((yield from self._tape.find(_STRIPPED_STRING_END if is_text and container == "{" else ends)))
-        self._tape.position = stop.start
-        raw = self._tape.between(start, stop.start)
+        stop = required((yield from self._cursor.find(_STRIPPED_STRING_END if is_text and container == "{" else ends)))
+        self._cursor.position = stop.start
+        raw = self._cursor.between(start, stop.start)
         if not is_text and (value := _word(raw.strip())) is not _NO_WORD:
             return value
         if not self._bare_text or _DELIMITER.whole.search(raw):
@@ -138,19 +138,19 @@ class _Literals:
         self._unbounded = raw
         return raw
 
-    def _string(self) -> Reading[str | None]:
-        tape = self._tape
-        if opener := (yield from tape.take(_DELIMITER)):
-            self._attempt.marked = True
-            closer = required((yield from tape.find(_DELIMITERS[opener.text])))
-            return tape.between(opener.end, closer.start)
-        if opener := (yield from tape.take(_QUOTE)):
-            text = tape.between(opener.end, (yield from json_calls.skip_string(tape, opener.text.lstrip("r"))))
+    def _string(self) -> Parser[str | None]:
+        cursor = self._cursor
+        if opener := (yield from cursor.take(_DELIMITER)):
+            self._parse.marked = True
+            closer = required((yield from cursor.find(_DELIMITERS[opener.text])))
+            return cursor.between(opener.end, closer.start)
+        if opener := (yield from cursor.take(_QUOTE)):
+            text = cursor.between(opener.end, (yield from json_calls.skip_string(cursor, opener.text.lstrip("r"))))
             return text if opener.text[0] == "r" else _unescape(text)
         return None
 
     def _refuse(self, place: str) -> None:
-        self._attempt.refuse(Rule.MARKUP_AMBIGUOUS, f"The arguments can be read in two ways at {excerpt(place)}.")
+        self._parse.refuse(Rule.MARKUP_AMBIGUOUS, f"The arguments can be read in two ways at {excerpt(place)}.")
 
 
 def _word(text: str) -> Any:

@@ -16,8 +16,8 @@ _SYNTAX = re.compile(
 
 
 @dataclass(slots=True)
-class Token[Kind]:
-    kind: Kind
+class Token[Meaning]:
+    kind: Meaning
     text: str
     start: int
     end: int
@@ -28,7 +28,7 @@ class Token[Kind]:
         return self.groups.get(group, "")
 
 
-class Markers[Kind]:
+class Markers[Meaning]:
     """A set of spellings, each with the kind of token that it makes. Where two match, the first wins.
 
     A spelling is a regular expression with no `|` outside a group, no unnamed capture, and no repeat that
@@ -36,7 +36,7 @@ class Markers[Kind]:
     a fixed character or a lookahead. It may look behind by two characters.
     """
 
-    def __init__(self, *rows: tuple[Kind, Iterable[str]]) -> None:
+    def __init__(self, *rows: tuple[Meaning, Iterable[str]]) -> None:
         self._rows = [(kind, re.compile(spelling)) for kind, spellings in rows for spelling in spellings]
         self._plain = [_GROUP_NAME.sub("(?:", spelling.pattern) for _, spelling in self._rows]
         _ALL.append(self)
@@ -50,7 +50,7 @@ class Markers[Kind]:
     def whole_or_begun(self) -> re.Pattern[str]:
         return _any_of(f"{spelling}()|{_begun(spelling)}" for spelling in self._plain)
 
-    def token(self, match: re.Match[str], offset: int) -> Token[Kind] | None:
+    def token(self, match: re.Match[str], offset: int) -> Token[Meaning] | None:
         """The token that `match` found in text that starts at `offset`, or None if it has only begun."""
         if match.lastindex is None:
             return None

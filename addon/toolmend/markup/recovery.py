@@ -8,7 +8,7 @@ from ..context import RequestContext
 from ..jsontext import Json
 from ..rules import Rule
 from .dialects import KEY_VALUE_PAIRS
-from .judge import Judge
+from .guards import ReplyGuards
 from .outcome import FoundCall, Recovered, Span
 from .scanner import Scanner
 
@@ -22,8 +22,8 @@ class Recovery:
         self._allows = allows
         self._reasoning = Scanner(context, allows, is_reasoning=True)
         self._content = Scanner(context, allows)
-        self.absorb_reasoning = self._reasoning.tape.absorb
-        self._absorb_content = self._content.tape.absorb
+        self.absorb_reasoning = self._reasoning.cursor.absorb
+        self._absorb_content = self._content.cursor.absorb
         self._reported = 0  # The position up to which spans have been returned.
         self._next_edit = 0
         self._flowing = False  # Nothing is held, and text that holds no marker stays.
@@ -49,21 +49,21 @@ class Recovery:
         self._catch_up()
         self._reasoning.close()
         content.close()
-        judge = Judge(self._reasoning, content, self._context, self._allows)
-        judge.decide(whole=whole, native=native)
-        pending = [*content.edits[self._next_edit :], *judge.edits]
+        guards = ReplyGuards(self._reasoning, content, self._context, self._allows)
+        guards.decide(whole=whole, native=native)
+        pending = [*content.edits[self._next_edit :], *guards.edits]
         content.edits[self._next_edit :] = sorted(pending, key=attrgetter("start"))
-        return Recovered(self._spans(len(content.tape)), judge.calls, list(judge.refusals.values()))
+        return Recovered(self._spans(len(content.cursor)), guards.calls, list(guards.refusals.values()))
 
     def _scan(self, text: str) -> Sequence[Span] | None:
         content = self._content
         self._catch_up()
-        if not len(content.tape):
+        if not len(content.cursor):
             if not text:
                 return None
             content.carry_on_from(self._reasoning)
             self._reported = content.origin
-        was_held = self._reported < len(content.tape)
+        was_held = self._reported < len(content.cursor)
         content.feed(text)
         self._flowing = content.held_from is None and self._next_edit == len(content.edits)
         return None if self._flowing and not was_held else self._decided_spans()
@@ -72,12 +72,12 @@ class Recovery:
         held_from = self._content.held_from
         if held_from == self._reported:
             return ()
-        return self._spans(len(self._content.tape) if held_from is None else held_from)
+        return self._spans(len(self._content.cursor) if held_from is None else held_from)
 
     def _catch_up(self) -> None:
         """Count the text that flowed without a span."""
         if self._flowing:
-            self._reported = len(self._content.tape)
+            self._reported = len(self._content.cursor)
 
     def _spans(self, end: int) -> Sequence[Span]:
         spans: list[Span] = []
@@ -103,6 +103,6 @@ def call_in_name(name: str, context: RequestContext) -> FoundCall | None:
     scanner.feed(f"<tool_call>{name}</tool_call>")
     scanner.close()
     match scanner.blocks:
-        case [block] if len(block.calls) == 1 and (block.start, block.end) == (0, len(scanner.tape)):
+        case [block] if len(block.calls) == 1 and (block.start, block.end) == (0, len(scanner.cursor)):
             return block.calls[0] if block.calls[0].arguments else None
     return None

@@ -10,14 +10,14 @@ from .. import limits
 from ..context import RequestContext
 from ..rules import Rule
 from . import blocks, dialects, grammars
-from .attempt import Attempt, excerpt
-from .blocks import Block
+from .blocks import MarkupBlock
+from .cursor import Parser, TextCursor
 from .dialects import Sign, Wrapper
-from .grammars import MARKERS, Kind
+from .grammars import MARKERS, MarkerKind
+from .markdown import Quotes
 from .markers import Markers, Token
 from .outcome import Fate, Refusal
-from .quotes import Quotes
-from .tape import Reading, Tape
+from .parse import BlockParse, excerpt
 
 
 class _Opening(Enum):
@@ -49,7 +49,7 @@ _HALF_MARKER = re.compile(r"[<\[\]].{4}", re.DOTALL)  # Anything shorter may wel
 
 
 @dataclass(slots=True)
-class Edit:
+class TextEdit:
     """A stretch of content that does not stay as it is."""
 
     start: int
@@ -60,11 +60,11 @@ class Edit:
 
 class Scanner:
     def __init__(self, context: RequestContext, allows: Callable[[Rule], bool], *, is_reasoning: bool = False) -> None:
-        self.tape = Tape()
+        self.cursor = TextCursor()
         self.origin = 0  # Where the channel's own text starts, after any that was carried over.
         self.answer_start = 0  # Whatever comes before is reasoning.
-        self.blocks: list[Block] = []  # Those that hold calls or end the text.
-        self.edits: list[Edit] = []
+        self.blocks: list[MarkupBlock] = []  # Those that hold calls or end the text.
+        self.edits: list[TextEdit] = []
         self.refusals: dict[Rule, Refusal] = {}
         self.draft_refusals: dict[Rule, Refusal] = {}
         self.first_found: int | None = None  # From here on, nothing is decided before the end.
@@ -74,9 +74,9 @@ class Scanner:
         self._in_think_block = False
         self._framed = False  # The reply began with a message header.
         self._message: Fate | None = None  # The fate of the open message's body, unless that is a call.
-        self._quotes = Quotes(self.tape, 0)
+        self._quotes = Quotes(self.cursor, 0)
         self._considered_from: int | None = None  # The start of the text that is being judged now.
-        self._attempt: Attempt | None = None
+        self._parse: BlockParse | None = None
         self._call_count = 0
         self._parser = self._scan()
 
@@ -89,65 +89,65 @@ class Scanner:
 
     @property
     def _unfinished_from(self) -> int | None:
-        if self._considered_from is not None and not (self._attempt and self._attempt.refusal):
+        if self._considered_from is not None and not (self._parse and self._parse.refusal):
             return self._considered_from
-        return None if self.tape.passed == len(self.tape) else self.tape.passed
+        return None if self.cursor.passed == len(self.cursor) else self.cursor.passed
 
     def carry_on_from(self, reasoning: "Scanner") -> None:
         """Begin with the marker or call that the reasoning ends in, in case it goes on into the content."""
         if (start := reasoning._unfinished_from) is not None:
-            self.tape.extend(reasoning.tape.between(start, len(reasoning.tape)))
-            self.origin = self.answer_start = len(self.tape)
+            self.cursor.extend(reasoning.cursor.between(start, len(reasoning.cursor)))
+            self.origin = self.answer_start = len(self.cursor)
 
     def feed(self, text: str) -> None:
-        self.tape.extend(text)
+        self.cursor.extend(text)
         next(self._parser, None)
 
     def close(self) -> None:
-        self.tape.close()
+        self.cursor.close()
         next(self._parser, None)
 
-    def _scan(self) -> Reading[None]:
+    def _scan(self) -> Parser[None]:
         if self.origin:
             yield from self._finish_carried_call()
         yield from self._open_reply()
-        while token := (yield from self.tape.find(MARKERS)):
+        while token := (yield from self.cursor.find(MARKERS)):
             yield from self._meet(token)
             self._considered_from = None
-        end, half = len(self.tape), self.tape.unfinished_marker
+        end, half = len(self.cursor), self.cursor.unfinished_marker
         if self._in_think_block:
             self._end_thought(end)
         elif self._message is None and _HALF_MARKER.match(half) and not self._quotes.cover(end - len(half)):
-            self._note(Block(end - len(half), end, leftover=True))
+            self._note(MarkupBlock(end - len(half), end, leftover=True))
         self._end_message(end)
 
-    def _finish_carried_call(self) -> Reading[None]:
+    def _finish_carried_call(self) -> Parser[None]:
         self._considered_from = 0
-        token = yield from self.tape.take(MARKERS)
+        token = yield from self.cursor.take(MARKERS)
         if token and blocks.starts_block(token):
-            block = yield from blocks.read_marked(Attempt(self.tape, self._context, token.start), token)
+            block = yield from blocks.read_marked(BlockParse(self.cursor, self._context, token.start), token)
             if block.calls and block.end > self.origin:
                 self._note(block)
-                self.tape.seek(block.end)
+                self.cursor.seek(block.end)
                 return
-        self.tape.seek(self.origin)
+        self.cursor.seek(self.origin)
 
-    def _open_reply(self) -> Reading[None]:
+    def _open_reply(self) -> Parser[None]:
         """The start of a reply is the only place for a think block, framing, or a call with no marker."""
-        tape = self.tape
-        self._quotes = Quotes(tape, tape.position)
+        cursor = self.cursor
+        self._quotes = Quotes(cursor, cursor.position)
         if self._is_reasoning:
             return
-        start = self._considered_from = tape.position
-        while (opening := (yield from tape.take(_OPENINGS))) and opening.kind is _Opening.RESPONSE:
+        start = self._considered_from = cursor.position
+        while (opening := (yield from cursor.take(_OPENINGS))) and opening.kind is _Opening.RESPONSE:
             self._frame(opening.start, opening.end)
-            self._quotes = Quotes(tape, opening.end)
+            self._quotes = Quotes(cursor, opening.end)
             start = self._considered_from = opening.end
         if opening is None:
             yield from self._open_plainly()
         elif opening.kind is _Opening.THINK:
             self._in_think_block = True
-            self._quotes = Quotes(tape, opening.end)
+            self._quotes = Quotes(cursor, opening.end)
         elif opening.kind is _Opening.MESSAGE:
             self._framed = True
             yield from self._meet(Token(Sign.MESSAGE_HEADER, opening.text, start, opening.end, {}))
@@ -155,28 +155,28 @@ class Scanner:
             yield from self._open_with_stripped_header(opening)
         self._considered_from = None
 
-    def _open_plainly(self) -> Reading[None]:
-        token = yield from self.tape.peek(MARKERS)
+    def _open_plainly(self) -> Parser[None]:
+        token = yield from self.cursor.peek(MARKERS)
         if token and token.kind is not Sign.NOTATION_HEADER:
-            self.tape.position = token.end
+            self.cursor.position = token.end
             yield from self._meet(token)
         else:
-            attempt = self._begin(self.tape.position)
-            self._note((yield from blocks.read_markerless(attempt, grammars.read_markerless(attempt))))
+            parse = self._begin(self.cursor.position)
+            self._note((yield from blocks.read_markerless(parse, grammars.read_markerless(parse))))
 
-    def _open_with_stripped_header(self, opening: Token[_Opening]) -> Reading[None]:
+    def _open_with_stripped_header(self, opening: Token[_Opening]) -> Parser[None]:
         """`analysis` is a plain word, so the text waits until a second header shows that it was one."""
         header, analysis = opening, None
         if opening.kind is _Opening.STRIPPED_ANALYSIS:
-            second = yield from self.tape.find(_AFTER_STRIPPED_ANALYSIS)
+            second = yield from self.cursor.find(_AFTER_STRIPPED_ANALYSIS)
             if second is None:
-                self.tape.seek(opening.end)
+                self.cursor.seek(opening.end)
                 return
             header, analysis = second, (opening.end, second.start)
         if header.kind is _Opening.STRIPPED_CALL:
-            attempt = self._begin(opening.start)
-            call = grammars.read_stripped_message(attempt, header)
-            block = yield from blocks.read_markerless(attempt, call)
+            parse = self._begin(opening.start)
+            call = grammars.read_stripped_message(parse, header)
+            block = yield from blocks.read_markerless(parse, call)
             block.analysis = analysis
             self._note(block)
             return
@@ -184,9 +184,9 @@ class Scanner:
             self._frame(opening.start, opening.end)
             self._frame(*analysis, Fate.REASONING)
         self._frame(header.start, header.end)
-        self._quotes = Quotes(self.tape, header.end)
+        self._quotes = Quotes(self.cursor, header.end)
 
-    def _meet(self, token: Token[Kind]) -> Reading[None]:
+    def _meet(self, token: Token[MarkerKind]) -> Parser[None]:
         if self._message is not None and token.kind not in (Sign.MESSAGE_HEADER, Sign.MESSAGE_END):
             return  # A message for the user, or the model's notes, holds no calls.
         if self._message is Fate.KEEP and not _TERMINATOR.match(token.text):
@@ -205,27 +205,27 @@ class Scanner:
             self._framed = True
             self._turn_message(token)
 
-    def _read_block(self, token: Token[Kind]) -> Reading[None]:
+    def _read_block(self, token: Token[MarkerKind]) -> Parser[None]:
         self._end_message(token.start)
-        attempt = self._begin(token.start)
-        block = yield from blocks.read_marked(attempt, token)
+        parse = self._begin(token.start)
+        block = yield from blocks.read_marked(parse, token)
         block.leftover |= token.kind in blocks.CLOSING and self._is_stray(block)
         self._note(block)
-        if self._framed and token.kind is Sign.MESSAGE_HEADER and not (block.calls or attempt.trailers_end):
+        if self._framed and token.kind is Sign.MESSAGE_HEADER and not (block.calls or parse.trailers_end):
             self._message = Fate.KEEP
 
-    def _is_stray(self, block: Block) -> bool:
+    def _is_stray(self, block: MarkupBlock) -> bool:
         """Whether a run of closers belongs to no opener and to no sentence, and cannot be ordinary XML."""
         if (
             block.calls
             or block.refusal
             or self.refusals
-            or self.tape.between(max(block.start - 1, 0), block.start) == " "
+            or self.cursor.between(max(block.start - 1, 0), block.start) == " "
         ):
             return False
-        return bool(_WRAPPER_CLOSER.search(self.tape.between(block.start, block.end)))
+        return bool(_WRAPPER_CLOSER.search(self.cursor.between(block.start, block.end)))
 
-    def _follows_call(self, token: Token[Kind]) -> bool:
+    def _follows_call(self, token: Token[MarkerKind]) -> bool:
         """A header straight after a call shows that the reply is framed, however it began."""
         last = self.blocks[-1] if self.blocks and not self._is_reasoning else None
         return bool(last and last.calls and last.held and last.end == token.start)
@@ -235,24 +235,24 @@ class Scanner:
         is_first = self.answer_start == self.origin
         return is_first and (not quoted or (self._in_think_block and bool(self._quotes.fence)))
 
-    def _is_quoted(self, token: Token[Kind]) -> bool:
+    def _is_quoted(self, token: Token[MarkerKind]) -> bool:
         # Templates join a marker straight on to the text before it, even if that is a closing fence.
         covered = self._quotes.cover(token.start, ends_line=token.kind not in blocks.CLOSING)
         return covered and not (self._message is Fate.REASONING and self._quotes.fence)
 
-    def _begin(self, start: int) -> Attempt:
+    def _begin(self, start: int) -> BlockParse:
         if self._considered_from is None:
             self._considered_from = start
-        self.tape.ran_out = False
-        self._attempt = Attempt(self.tape, self._context, start, core=start)
-        return self._attempt
+        self.cursor.ran_out = False
+        self._parse = BlockParse(self.cursor, self._context, start, core=start)
+        return self._parse
 
-    def _note(self, block: Block) -> None:
-        self._attempt = None
+    def _note(self, block: MarkupBlock) -> None:
+        self._parse = None
         if block.calls or block.refusal:
             self._quotes.skip_to(block.end)
-        if (block.cut or block.leftover) and block.end > self.tape.position:
-            self.tape.seek(block.end)
+        if (block.cut or block.leftover) and block.end > self.cursor.position:
+            self.cursor.seek(block.end)
         if block.refusal and not block.leftover:
             self._refuse(block.refusal)
         # An echo counts too, because each one costs a search of the tool results.
@@ -274,10 +274,10 @@ class Scanner:
         self.answer_start = position
         self.draft_refusals, self.refusals = self.refusals, {}
 
-    def _turn_message(self, token: Token[Kind]) -> None:
+    def _turn_message(self, token: Token[MarkerKind]) -> None:
         self._end_message(token.start)
         self._frame(token.start, token.end)
-        self._quotes = Quotes(self.tape, token.end)
+        self._quotes = Quotes(self.cursor, token.end)
         if token.kind is Sign.MESSAGE_HEADER:
             self._message = Fate.REASONING if _REASONING_ROUTE.search(token.text) else Fate.KEEP
         if self._message is Fate.REASONING:
@@ -290,4 +290,4 @@ class Scanner:
 
     def _frame(self, start: int, end: int, fate: Fate = Fate.DROP) -> None:
         if self._allows(Rule.MARKUP_FRAMING):
-            self.edits.append(Edit(start, end, fate, Rule.MARKUP_FRAMING))
+            self.edits.append(TextEdit(start, end, fate, Rule.MARKUP_FRAMING))

@@ -12,11 +12,11 @@ from ..context import Tool
 from ..jsontext import Json
 from ..rules import Rule
 from . import dialects, json_calls
-from .attempt import Attempt, NotACallError, excerpt, required
+from .cursor import Parser, TextCursor
 from .dialects import SPACE, TAGS, Tags
 from .json_calls import CLOSER
 from .markers import Markers, Token, marker
-from .tape import Reading, Tape
+from .parse import BlockParse, NotACallError, excerpt, required
 
 
 class _Stop(Enum):
@@ -70,99 +70,99 @@ def name_in(token: Token[Any]) -> str:
     return (said.get("name") or said.get("tool") or said.get("key") or "").strip()
 
 
-def read_after_header(attempt: Attempt, header: Token[Any], rule: Rule) -> Reading[None]:
-    tool = attempt.tool(name_in(header))
+def read_after_header(parse: BlockParse, header: Token[Any], rule: Rule) -> Parser[None]:
+    tool = parse.tool(name_in(header))
     if header.text.endswith("/>"):
-        attempt.add(tool, {}, rule)
+        parse.add(tool, {}, rule)
     else:
-        yield from read_body(attempt, tool, rule)
+        yield from read_body(parse, tool, rule)
 
 
-def read_body(attempt: Attempt, tool: Tool, rule: Rule, key: Token[Tags] | None = None) -> Reading[None]:
+def read_body(parse: BlockParse, tool: Tool, rule: Rule, key: Token[Tags] | None = None) -> Parser[None]:
     """Read a call's arguments and its closer. `key` is the first key, if that is already read."""
-    tape = attempt.tape
-    start = tape.position
-    if key := key or (yield from tape.take(KEYS)):
-        yield from _Parameters(attempt, tool, rule).read(key)
-    elif (yield from tape.peek(json_calls.OBJECT)):
-        arguments = yield from json_calls.read_arguments(attempt)
-        attempt.add(tool, arguments, rule)
-    elif (yield from _closes_empty_call(tape, tool)):
-        attempt.add(tool, {}, rule)
-    elif tool.freeform and not _SENTENCE_GOES_ON.match(tape.between(tape.position - 2, tape.position + 1)):
-        text = yield from _free_text(tape, start)
-        attempt.add(tool, {"input": _unpad(text)}, rule)
+    cursor = parse.cursor
+    start = cursor.position
+    if key := key or (yield from cursor.take(KEYS)):
+        yield from _Parameters(parse, tool, rule).read(key)
+    elif (yield from cursor.peek(json_calls.OBJECT)):
+        arguments = yield from json_calls.read_arguments(parse)
+        parse.add(tool, arguments, rule)
+    elif (yield from _closes_empty_call(cursor, tool)):
+        parse.add(tool, {}, rule)
+    elif tool.freeform and not _SENTENCE_GOES_ON.match(cursor.between(cursor.position - 2, cursor.position + 1)):
+        text = yield from _free_text(cursor, start)
+        parse.add(tool, {"input": _unpad(text)}, rule)
     else:
         raise NotACallError
 
 
-def _closes_empty_call(tape: Tape, tool: Tool) -> Reading[bool]:
+def _closes_empty_call(cursor: TextCursor, tool: Tool) -> Parser[bool]:
     """Out of habit, a model may close a value that it never opened."""
     if not (tool.schema.required or tool.freeform):
-        yield from tape.take(_VALUE_END)
-    return bool((yield from tape.take(CLOSER)))
+        yield from cursor.take(_VALUE_END)
+    return bool((yield from cursor.take(CLOSER)))
 
 
-def _free_text(tape: Tape, start: int) -> Reading[str]:
+def _free_text(cursor: TextCursor, start: int) -> Parser[str]:
     """Text with no key ends only at closers that no prose follows."""
     while True:
-        end = required((yield from tape.find(CLOSER))).start
-        yield from _skip_closers(tape, end)
-        if (yield from _is_between_calls(tape)):
-            return tape.between(start, end)
+        end = required((yield from cursor.find(CLOSER))).start
+        yield from _skip_closers(cursor, end)
+        if (yield from _is_between_calls(cursor)):
+            return cursor.between(start, end)
 
 
-def _skip_closers(tape: Tape, end: int) -> Reading[int]:
-    while closer := (yield from tape.take(CLOSER)):
+def _skip_closers(cursor: TextCursor, end: int) -> Parser[int]:
+    while closer := (yield from cursor.take(CLOSER)):
         end = closer.end
     return end
 
 
-def _is_between_calls(tape: Tape) -> Reading[bool]:
-    return not (yield from tape.skip_space()) or bool((yield from tape.peek(_NEXT_CALL)))
+def _is_between_calls(cursor: TextCursor) -> Parser[bool]:
+    return not (yield from cursor.skip_space()) or bool((yield from cursor.peek(_NEXT_CALL)))
 
 
 class _Parameters:
     """Reads keys and values up to the end of their call."""
 
-    def __init__(self, attempt: Attempt, tool: Tool, rule: Rule) -> None:
-        self._attempt = attempt
-        self._tape = attempt.tape
+    def __init__(self, parse: BlockParse, tool: Tool, rule: Rule) -> None:
+        self._parse = parse
+        self._cursor = parse.cursor
         self._tool = tool
         self._rule = rule
         self._arguments: Json = {}
         self._next_key: Token[Tags] | None = None
         self._end = 0
 
-    def read(self, first: Token[Tags]) -> Reading[None]:
-        self._attempt.begun = self._attempt.raw_values = True
+    def read(self, first: Token[Tags]) -> Parser[None]:
+        self._parse.begun = self._parse.raw_values = True
         self._next_key = first
         while key := self._next_key:
             self._next_key = None
             raw = yield from self._value(key)
-            if raw is not None and self._attempt.refusal is None:
+            if raw is not None and self._parse.refusal is None:
                 self._store(key, raw)
-        self._attempt.add(self._tool, self._arguments, self._rule)
-        self._attempt.end = self._end
+        self._parse.add(self._tool, self._arguments, self._rule)
+        self._parse.end = self._end
 
     def _store(self, key: Token[Tags], raw: str) -> None:
         name = name_in(key)
         value = raw if self._tool.freeform else _typed(raw, attributes(key), self._tool, name)
         if not jsontext.same(self._arguments.setdefault(name, value), value):
-            self._attempt.refuse(Rule.MARKUP_AMBIGUOUS, f"The call gives {excerpt(name)} two values.")
+            self._parse.refuse(Rule.MARKUP_AMBIGUOUS, f"The call gives {excerpt(name)} two values.")
 
-    def _value(self, key: Token[Tags]) -> Reading[str | None]:
+    def _value(self, key: Token[Tags]) -> Parser[str | None]:
         """The text of a value, or None if its key was only a stutter."""
-        tape, tags = self._tape, key.kind
+        cursor, tags = self._cursor, key.kind
         if key["attributes"].endswith(('"/', " /")) and (yield from self._call_goes_on(key, key.end)):
             return ""
-        if tags.xml_values and (opener := (yield from tape.peek(_CDATA))):
-            closer = required((yield from tape.find(_CDATA_END[tags])))
+        if tags.xml_values and (opener := (yield from cursor.peek(_CDATA))):
+            closer = required((yield from cursor.find(_CDATA_END[tags])))
             if not (yield from self._call_goes_on(key, closer.end)):
                 raise NotACallError
-            return tape.between(opener.end, closer.start).replace("]]]]><![CDATA[>", "]]>")
+            return cursor.between(opener.end, closer.start).replace("]]]]><![CDATA[>", "]]>")
         stop = yield from self._value_end(key)
-        raw = tape.between(key.end, stop.start)
+        raw = cursor.between(key.end, stop.start)
         if stop.kind is _Stop.KEY and name_in(stop) == name_in(key):
             return None
         if stop.kind is not _Stop.VALUE_END and raw.endswith(dialects.DAMAGED_VALUE_END):
@@ -171,11 +171,11 @@ class _Parameters:
             return _unpad(raw)
         return _unescape(raw) if tags.xml_values else raw
 
-    def _value_end(self, key: Token[Tags]) -> Reading[Token[_Stop]]:
+    def _value_end(self, key: Token[Tags]) -> Parser[Token[_Stop]]:
         inner_key = False  # The value has a key of its own open, as XML often has.
         holds_markup = False  # A call's closer in it may well be data too.
         while True:
-            stop = required((yield from self._tape.find(_STOPS[key.kind])))
+            stop = required((yield from self._cursor.find(_STOPS[key.kind])))
             if key["unopened"] and not holds_markup and self._lacks_value(key, stop):
                 raise NotACallError
             match stop.kind:
@@ -198,65 +198,65 @@ class _Parameters:
         """Whether other markup follows a key at once, with neither of a value's tags."""
         if stop.kind is _Stop.VALUE_END or name_in(stop) == name_in(key) or stop.start - key.end > _GAP:
             return False
-        return not self._tape.between(key.end, stop.start).strip()
+        return not self._cursor.between(key.end, stop.start).strip()
 
-    def _skip_inner_calls(self, tags: Tags, header: Token[_Stop]) -> Reading[None]:
+    def _skip_inner_calls(self, tags: Tags, header: Token[_Stop]) -> Parser[None]:
         """A value may hold whole calls, as a file about tools does."""
         depth = int((yield from self._opens_inner_call(header)))
         while depth:
-            stop = required((yield from self._tape.find(_STOPS[tags])))
+            stop = required((yield from self._cursor.find(_STOPS[tags])))
             if stop.kind is _Stop.HEADER:
                 depth += yield from self._opens_inner_call(stop)
             depth -= stop.kind is _Stop.CALL_END
 
-    def _opens_inner_call(self, header: Token[_Stop]) -> Reading[bool]:
-        if not (self._attempt.context.find(name_in(header)) or self._starts_line(header)):
+    def _opens_inner_call(self, header: Token[_Stop]) -> Parser[bool]:
+        if not (self._parse.context.find(name_in(header)) or self._starts_line(header)):
             return False
-        yield from self._tape.take(NAME_END)
-        yield from self._tape.skip_space()
-        return bool((yield from self._tape.peek(KEYS)) or (yield from self._tape.peek(CLOSER)))
+        yield from self._cursor.take(NAME_END)
+        yield from self._cursor.skip_space()
+        return bool((yield from self._cursor.peek(KEYS)) or (yield from self._cursor.peek(CLOSER)))
 
-    def _call_goes_on(self, key: Token[Tags], end: int, *, doubtful: bool = False) -> Reading[bool]:
+    def _call_goes_on(self, key: Token[Tags], end: int, *, doubtful: bool = False) -> Parser[bool]:
         """Whether another key or the end of the call follows the value closer that ends at `end`."""
-        tape, self._end = self._tape, end
-        if not (yield from tape.skip_space()):
+        cursor, self._end = self._cursor, end
+        if not (yield from cursor.skip_space()):
             return not doubtful and self._is_whole_without_closer(key)
-        if following := (yield from tape.peek(KEYS)):
+        if following := (yield from cursor.peek(KEYS)):
             if self._is_unused(following) or (following.kind is key.kind and not doubtful):
-                self._next_key, tape.position = following, following.end
+                self._next_key, cursor.position = following, following.end
             return self._next_key is not None
-        if not ((yield from tape.take(CLOSER)) or (not doubtful and (yield from tape.take(_MISSPELT_CLOSER)))):
+        if not ((yield from cursor.take(CLOSER)) or (not doubtful and (yield from cursor.take(_MISSPELT_CLOSER)))):
             return not doubtful and self._is_whole_without_closer(key) and (yield from self._ends_unclosed())
-        self._end = tape.position
+        self._end = cursor.position
         if doubtful:
-            self._end = yield from _skip_closers(tape, self._end)
-            return (yield from _is_between_calls(tape))
+            self._end = yield from _skip_closers(cursor, self._end)
+            return (yield from _is_between_calls(cursor))
         return True
 
     def _is_whole_without_closer(self, last: Token[Tags]) -> bool:
         return last.kind.open_ended and self._tool.schema.required <= {*self._arguments, name_in(last)}
 
-    def _ends_unclosed(self) -> Reading[bool]:
+    def _ends_unclosed(self) -> Parser[bool]:
         """Whether the next call starts here, or the text ends in half of the call's closer."""
-        tape = self._tape
-        rest = tape.between(tape.position, tape.position + len(_LOST_CLOSER))
+        cursor = self._cursor
+        rest = cursor.between(cursor.position, cursor.position + len(_LOST_CLOSER))
         if rest.startswith("</") and _LOST_CLOSER.startswith(rest):
-            self._end = tape.position = len(tape)
+            self._end = cursor.position = len(cursor)
             return True
-        return bool((yield from tape.peek(_NEXT_PAIRS)))
+        return bool((yield from cursor.peek(_NEXT_PAIRS)))
 
-    def _ends_call(self, key: Token[Tags], closer: Token[_Stop]) -> Reading[bool]:
+    def _ends_call(self, key: Token[Tags], closer: Token[_Stop]) -> Parser[bool]:
         """Whether `closer` ends a call whose last value has lost its own closer."""
-        tape = self._tape
-        self._end = yield from _skip_closers(tape, closer.end)
+        cursor = self._cursor
+        self._end = yield from _skip_closers(cursor, closer.end)
         if self._end > closer.end:
-            return not (yield from tape.peek(_VALUE_END))
-        return self._is_well_placed(key, closer) and (yield from _is_between_calls(tape))
+            return not (yield from cursor.peek(_VALUE_END))
+        return self._is_well_placed(key, closer) and (yield from _is_between_calls(cursor))
 
     def _is_next_key(self, key: Token[Tags], candidate: Token[_Stop]) -> bool:
         name = name_in(candidate)
         if name == name_in(key):
-            return candidate.start - key.end <= 1 and not self._tape.between(key.end, candidate.start).strip()
+            return candidate.start - key.end <= 1 and not self._cursor.between(key.end, candidate.start).strip()
         return self._is_unused(candidate) and self._is_well_placed(key, candidate)
 
     def _is_unused(self, key: Token[Any]) -> bool:
@@ -265,11 +265,11 @@ class _Parameters:
 
     def _is_well_placed(self, key: Token[Tags], token: Token[_Stop]) -> bool:
         """After a padded value, markup starts a line."""
-        padded = key.kind.padded and self._tape.between(key.end, key.end + 1) == "\n"
+        padded = key.kind.padded and self._cursor.between(key.end, key.end + 1) == "\n"
         return not padded or self._starts_line(token)
 
     def _starts_line(self, token: Token[_Stop]) -> bool:
-        return self._tape.between(token.start - 1, token.start) == "\n"
+        return self._cursor.between(token.start - 1, token.start) == "\n"
 
 
 def _typed(raw: str, said: dict[str, str], tool: Tool, key: str) -> Any:

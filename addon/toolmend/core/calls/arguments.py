@@ -9,6 +9,7 @@ from typing import Any
 
 from ... import jsontext, limits
 from ...jsontext import Json
+from ...nearmiss import Repair, ValueMender, mended
 from ...rules import Rule
 from ...schema import Schema
 
@@ -19,7 +20,7 @@ _FENCED = re.compile(r"\s*```(?:json)?\s*(\{.*\})\s*```\s*", re.DOTALL)
 _JUNK = re.compile(r"""(?![^"']*+["'].*?(?<!\{)\})(?:[\s"'`}\],;]|\{\}|</[^<>]{1,40}>|<[|｜][^<>]{1,40}>)*+""")
 
 
-class State(Enum):
+class ArgumentState(Enum):
     WHOLE = auto()
     CUT = auto()
     MISSING = auto()
@@ -27,10 +28,15 @@ class State(Enum):
 
 
 @dataclass
-class Reading:
-    state: State
+class ReadArguments:
+    state: ArgumentState
     texts: list[str]  # More than one if they turned out to be several calls.
     rules: list[Rule] = field(default_factory=list)
+    repairs: list[Repair] = field(default_factory=list)  # Those among the rules that have a detail to report.
+
+
+State = ArgumentState
+Reading = ReadArguments
 
 
 class ArgumentReader:
@@ -40,19 +46,19 @@ class ArgumentReader:
         self._schema, self._allows, self._certain = schema, allows, certain
         self._rules: list[Rule] = []
 
-    def read(self, fragments: Sequence[str]) -> Reading:
+    def read(self, fragments: Sequence[str]) -> ReadArguments:
         text = "".join(fragments)
         if text.strip() in _NOTHING:
             if self._schema.required or not self._apply(Rule.ARGUMENTS_EMPTY):
-                return Reading(State.MISSING, [text])
-            return Reading(State.WHOLE, ["{}"], self._rules)
+                return ReadArguments(ArgumentState.MISSING, [text])
+            return ReadArguments(ArgumentState.WHOLE, ["{}"], self._rules)
         if (value := jsontext.object_in(text)) is not None:
-            return Reading(State.WHOLE, [self._retype(text, value)], self._rules)
-        for attempt in (self._read_values, self._read_snapshots):
+            return self._fit_to_schema([(text, value)])
+        for read in (self._read_values, self._read_snapshots):
             self._rules = []
-            if texts := attempt(fragments):
-                return Reading(State.WHOLE, [self._retype(one, jsontext.loads(one)) for one in texts], self._rules)
-        return Reading(State.CUT if _is_cut(text) else State.UNREADABLE, [text])
+            if texts := read(fragments):
+                return self._fit_to_schema([(one, jsontext.loads(one)) for one in texts])
+        return ReadArguments(ArgumentState.CUT if _is_cut(text) else ArgumentState.UNREADABLE, [text])
 
     def _apply(self, rule: Rule) -> bool:
         if not self._allows(rule):
@@ -97,13 +103,23 @@ class ArgumentReader:
             try:
                 value = jsontext.loads(text)
             except ValueError:
-                text = jsontext.mend(text)
-                self._rules.append(Rule.ARGUMENTS_INVALID_JSON)
-                return None if jsontext.object_in(text) is None else text
+                return self._respell(text)
             if not isinstance(value, str):
                 return text if isinstance(value, dict) else None
             text = value
             self._rules.append(Rule.ARGUMENTS_DOUBLE_ENCODED)
+
+    def _respell(self, text: str) -> str | None:
+        try:
+            escaped = jsontext.mend_escapes(text)
+        except ValueError:
+            return None
+        respelt = jsontext.mend(escaped)
+        if jsontext.object_in(respelt) is None or (escaped != text and not self._apply(Rule.ESCAPE_INVALID)):
+            return None
+        if respelt != escaped:
+            self._rules.append(Rule.ARGUMENTS_INVALID_JSON)
+        return respelt
 
     def _choose(self, texts: list[str]) -> list[str]:
         """Decide what several objects under one header mean."""
@@ -119,21 +135,17 @@ class ArgumentReader:
             return [first] if self._apply(Rule.CALL_RESENT) else []
         separate = (
             self._certain
-            and all(self._schema.fits(self._schema.retype(value)) for value in values)
+            and all(self._schema.fits(mended(value, self._schema)) for value in values)
             and all(_contradict(one, other) for one, other in combinations(values, 2))
         )
         return [text for text, _ in filled] if separate and self._apply(Rule.ARGUMENTS_CONCATENATED) else []
 
-    def _retype(self, text: str, value: Json) -> str:
-        """Splice in only the members that change, so that what a client already holds stays a prefix."""
-        if self._schema.retype(value) is value or not self._apply(Rule.ARGUMENTS_SCHEMA_TYPE):
-            return text
-        parts, at = [], 0
-        for key, member, start, end in jsontext.members(text):
-            if (typed := self._schema.member(key).retype(member)) is not member:
-                parts += [text[at:start], jsontext.dumps(typed)]
-                at = end
-        return "".join(parts) + text[at:]
+    def _fit_to_schema(self, objects: Sequence[tuple[str, Json]]) -> ReadArguments:
+        mender = ValueMender(self._allows)
+        texts = [mender.mend(text, value, self._schema) for text, value in objects]
+        repairs = list(dict.fromkeys(mender.repairs))
+        rules = [*self._rules, *dict.fromkeys(repair.rule for repair in repairs)]
+        return ReadArguments(ArgumentState.WHOLE, texts, rules, [repair for repair in repairs if repair.detail])
 
 
 def _contradict(one: Json, other: Json) -> bool:

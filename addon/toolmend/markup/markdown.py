@@ -5,7 +5,7 @@ It reads the prose only when a marker turns up, so text without one pays nothing
 
 import re
 
-from .tape import Tape
+from .cursor import TextCursor
 
 # Any indent, quote or bullet may precede a fence, because one inside a list is still a fence.
 _FENCE = re.compile(r"([ \t>]*+(?:(?:[-*+]|\d{1,9}[.)]) +)?)(`{3,}+(?!.*`)|~{3,})")
@@ -15,9 +15,9 @@ _SLACK = 3  # How much further than its opener a closing fence may be indented.
 
 
 class Quotes:
-    def __init__(self, tape: Tape, start: int) -> None:
+    def __init__(self, cursor: TextCursor, start: int) -> None:
         self.fence = ""
-        self._tape = tape
+        self._cursor = cursor
         self._read_to = start
         self._at_start = True
         self._indent = 0
@@ -30,7 +30,7 @@ class Quotes:
 
     def cover(self, position: int, *, ends_line: bool = False) -> bool:
         """Whether the marker at `position` is quoted. `ends_line` lets a fence close just before it."""
-        *lines, last = self._tape.between(self._read_to, position).split("\n")
+        *lines, last = self._cursor.between(self._read_to, position).split("\n")
         starts_line = self._at_start
         for line in lines:
             self._read(line, whole=starts_line)

@@ -9,14 +9,14 @@ from collections.abc import Callable, Generator
 
 from .markers import Markers, Token, marker
 
-type Reading[Result] = Generator[None, None, Result]
+type Parser[Result] = Generator[None, None, Result]
 type _Search = Callable[[str, int], object]
 
 _LOOKBEHIND = 2
 _NOT_SPACE = marker(r"\S")
 
 
-class Tape:
+class TextCursor:
     def __init__(self) -> None:
         self.position = 0
         self.ran_out = False  # A read met the end of the finished text, where more could have satisfied it.
@@ -70,7 +70,7 @@ class Tape:
         self._text.seek(self._offset)
         self._window = self._text.read()
 
-    def find[Kind](self, markers: Markers[Kind]) -> Reading[Token[Kind] | None]:
+    def find[Meaning](self, markers: Markers[Meaning]) -> Parser[Token[Meaning] | None]:
         """Move past the next of `markers`, or to the end if there is none."""
         search = markers.whole_or_begun.search
         while True:
@@ -90,7 +90,7 @@ class Tape:
                 self._sought = search
             yield
 
-    def peek[Kind](self, markers: Markers[Kind]) -> Reading[Token[Kind] | None]:
+    def peek[Meaning](self, markers: Markers[Meaning]) -> Parser[Token[Meaning] | None]:
         """The one of `markers` that starts at the cursor."""
         while True:
             index = self.position - self._offset
@@ -105,14 +105,14 @@ class Tape:
                 return match and markers.token(match, self._offset)
             yield
 
-    def take[Kind](self, markers: Markers[Kind]) -> Reading[Token[Kind] | None]:
+    def take[Meaning](self, markers: Markers[Meaning]) -> Parser[Token[Meaning] | None]:
         """Move past white space, and then past one of `markers` if it comes next."""
         yield from self.skip_space()
         if token := (yield from self.peek(markers)):
             self.position = token.end
         return token
 
-    def skip_space(self) -> Reading[bool]:
+    def skip_space(self) -> Parser[bool]:
         """Move past white space, and say whether any text is left."""
         index = self.position - self._offset
         if self._window[index : index + 1].strip():

@@ -6,9 +6,9 @@ from .. import limits
 from ..context import RequestContext, Tool
 from ..jsontext import Json
 from ..rules import Rule
+from .cursor import Parser, TextCursor
 from .markers import Markers, Token
 from .outcome import FoundCall, Refusal
-from .tape import Reading, Tape
 
 _EXCERPT_CHARACTERS = 48
 
@@ -18,14 +18,14 @@ class NotACallError(Exception):
 
 
 @dataclass(eq=False, slots=True)
-class Attempt:
+class BlockParse:
     """One block of markup, from its first marker to its last, and what has been learnt about it.
 
     A refused block is still read to its end, so that a call inside one of its values is not taken for a
     real one. Its text flows meanwhile.
     """
 
-    tape: Tape
+    cursor: TextCursor
     context: RequestContext
     start: int
     core: int = 0  # Where its last opener or header starts.
@@ -50,24 +50,24 @@ class Attempt:
             self.refuse(Rule.MARKUP_UNDECLARED, f"The request offers no tool named {excerpt(name)}.")
         elif not self.context.permits(tool):
             self.refuse(Rule.MARKUP_NOT_PERMITTED, f"`tool_choice` does not permit {excerpt(name)}.")
-        elif self.context.wants_json and not self.marked:
+        elif self.context.json_format and not self.marked:
             self.refuse(Rule.MARKUP_LOOKALIKE, "The request asks for JSON, so this may be the answer.")
         return tool or Tool(name)
 
     def add(self, tool: Tool, arguments: Json, rule: Rule, call_id: str = "") -> None:
         """Record a call whose text ends at the cursor."""
-        self.end = self.tape.position
+        self.end = self.cursor.position
         if tool.freeform and [type(value) for value in arguments.values()] != [str]:
             self.refuse(Rule.MARKUP_AMBIGUOUS, f"{excerpt(tool.name)} takes one text, and was not given one.")
         if self.refusal is None:
             self.calls.append(FoundCall(tool, arguments, rule, call_id))
             limits.check_calls(len(self.calls))
 
-    def expect[Kind](self, markers: Markers[Kind]) -> Reading[Token[Kind]]:
-        return required((yield from self.tape.take(markers)))
+    def expect[Meaning](self, markers: Markers[Meaning]) -> Parser[Token[Meaning]]:
+        return required((yield from self.cursor.take(markers)))
 
 
-def required[Kind](token: Token[Kind] | None) -> Token[Kind]:
+def required[Meaning](token: Token[Meaning] | None) -> Token[Meaning]:
     if token is None:
         raise NotACallError
     return token
