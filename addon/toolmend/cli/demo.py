@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import http.client
-import socket
 import subprocess
 import sys
 import tempfile
@@ -13,7 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .. import jsontext
-from ..proxy import launch
+from ..proxy.command import StartError, mitm
+from ..proxy.command.upstream import Upstream
 from ..report import text
 from ..report.report import build
 from ..samples.field_reports import FIELD_REPORTS
@@ -31,22 +31,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     by_model = {sample.request["model"]: sample for sample in FIELD_REPORTS}
     upstream = StandIn(lambda request: (to_stream([event]) for event in by_model[request["model"]].events))
-    port = _free_port()
-    words = [*launch.arguments({port: launch.Upstream.parse(upstream.url)}), *args.mitmproxy_options]
+    port = mitm.free_port()
+    words = [*mitm.arguments({port: Upstream.parse(upstream.url)}), *args.passed_on]
     if args.web:
         threading.Thread(target=_send_all, args=(port,), daemon=True).start()
-        return launch.run(words, web=True)
+        return mitm.run(words, web=True)
     with tempfile.TemporaryDirectory() as folder:
         flows = Path(folder, "demo.flows")
         with mitmdump([*words, "-q", "-w", str(flows), "--set", f"confdir={folder}"]):
             _send_all(port)
         _show(flows.read_bytes())
     return 0
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        return int(spare.getsockname()[1])
 
 
 @contextlib.contextmanager
@@ -74,7 +69,7 @@ def send(port: int, sample: Sample) -> bytes:
                 return connection.getresponse().read()
             except ConnectionRefusedError:
                 if time.monotonic() > deadline:
-                    raise launch.LaunchError("mitmproxy did not start") from None
+                    raise StartError("mitmproxy did not start") from None
         time.sleep(0.1)
 
 

@@ -109,12 +109,12 @@ def _rewrite(request: http.RequestData, replace: Callable[[bytes], bytes]) -> No
 
 
 def _rewritten_headers(fields: Any, replace: Callable[[bytes], bytes]) -> tuple[tuple[bytes, bytes], ...]:
-    return tuple((name, replace(value) if _is_secret(name, value) else value) for name, value in fields)
+    return tuple((name, replace(value) if is_secret(name, value) else value) for name, value in fields)
 
 
 def _rewritten_path(path: bytes, replace: Callable[[bytes], bytes]) -> bytes:
     return _QUERY_FIELD.sub(
-        lambda field: field[1] + b"=" + replace(field[2]) if _is_secret(*field.groups()) else field[0], path
+        lambda field: field[1] + b"=" + replace(field[2]) if is_secret(*field.groups()) else field[0], path
     )
 
 
@@ -123,7 +123,7 @@ def _credentials(request: http.Request) -> list[bytes]:
     return [value for name, value in fields if _names_credential(name)]
 
 
-def _is_secret(name: bytes, value: bytes) -> bool:
+def is_secret(name: bytes, value: bytes) -> bool:
     return _names_secret(name) or b"api-key." in value or value.startswith(_MASK_PREFIX)
 
 

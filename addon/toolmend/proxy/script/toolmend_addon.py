@@ -1,4 +1,4 @@
-"""The script in an installed copy. It is alone here because mitmproxy puts its folder first on `sys.path`."""
+"""The script in an installed copy. Only scripts are here, because mitmproxy puts their folder first on `sys.path`."""
 
 from toolmend.proxy.addons import addons
 

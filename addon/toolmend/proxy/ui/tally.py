@@ -1,7 +1,8 @@
-"""Logs one line for each faulty flow, and prints a tally when mitmdump exits."""
+"""Logs one line a turn, and prints a tally when mitmproxy exits."""
 
 import logging
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from mitmproxy import ctx, http
@@ -9,14 +10,16 @@ from mitmproxy import ctx, http
 from ...report.verdict import Verdict
 from ...report.wording import counted, printable
 from ..saving import labels
+from . import TALLY_HEADING
 
 _MOST_ROWS = 500
+_MOST_TOOLS = 8  # On one line.
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass
-class _Row:
+class _Counts:
     verdicts: Counter[Verdict] = field(default_factory=Counter)
     rules: Counter[str] = field(default_factory=Counter)
 
@@ -25,7 +28,7 @@ class Tally:
     name = "toolmend-tally"
 
     def __init__(self) -> None:
-        self._rows: defaultdict[str, _Row] = defaultdict(_Row)
+        self._rows: defaultdict[str, _Counts] = defaultdict(_Counts)
 
     def response(self, flow: http.HTTPFlow) -> None:
         if not flow.error:
@@ -46,14 +49,29 @@ class Tally:
         row = self._rows[source if source in self._rows or len(self._rows) < _MOST_ROWS else "others"]
         row.verdicts[known.verdict] += 1
         row.rules.update(known.rules)
-        if labels.has_our_comment(flow):
-            level = logging.INFO if known.verdict in (Verdict.CLEAN, Verdict.REPAIRED) else logging.WARNING
-            logger.log(level, "toolmend: %s [%s]", printable(flow.comment), source)
+        outcome = ": ".join(filter(None, (known.verdict.value, ", ".join(known.rules))))
+        level = logging.WARNING if known.verdict.is_failure else logging.INFO
+        logger.log(level, "toolmend: %s [%s; %s]", outcome, source, "; ".join(_details(flow, known)))
 
     def _lines(self) -> list[str]:
-        lines = ["toolmend tally, in flows:"]
+        lines = [TALLY_HEADING]
         for source, row in sorted(self._rows.items()):
             outcomes = "; ".join(f"{row.verdicts[kind]} {kind.value}" for kind in Verdict if row.verdicts[kind])
             lines.append(f"  {source}: {counted(row.verdicts.total(), 'flow')} ({outcomes})")
             lines += (f"    {count:>6}  {rule}" for rule, count in row.rules.most_common())
         return lines
+
+
+def _details(flow: http.HTTPFlow, known: labels.Labels) -> Iterator[str]:
+    if flow.response and flow.response.status_code >= 300:
+        yield f"status {flow.response.status_code}"
+    elif len(known.called) > _MOST_TOOLS:
+        yield f"called {', '.join(known.called[:_MOST_TOOLS])} and {len(known.called) - _MOST_TOOLS:,} more"
+    else:
+        yield f"called {', '.join(known.called)}" if known.called else "no call"
+    if known.tries > 1:
+        yield f"{known.tries} tries"
+    if known.seconds is not None:
+        yield f"{known.seconds:.1f} s"
+    if flow.error and known.verdict.is_failure:
+        yield printable(flow.error.msg)
