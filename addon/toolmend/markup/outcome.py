@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from ..context import Tool
 from ..jsontext import Json
+from ..nearmiss import Repair
 from ..rules import Rule
 
 
@@ -31,6 +32,7 @@ class FoundCall:
     rule: Rule
     id: str = ""  # Only if the markup gave one.
     in_reasoning: bool = False  # It began in the reasoning channel, which is never edited.
+    repairs: Sequence[Repair] = ()  # The near misses that reading it took, to be reported beside `rule`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +43,26 @@ class Refusal:
     detail: str
 
 
+class FailedLeak(Enum):
+    """Why a reply's last word, which was marked as a call and is no quotation, gave none."""
+
+    CUT = Rule.MARKUP_CUT_SHORT
+    UNREADABLE = Rule.MARKUP_AMBIGUOUS
+    UNDECLARED = Rule.MARKUP_UNDECLARED
+
+
 @dataclass(frozen=True, slots=True)
 class Recovered:
-    spans: Sequence[Span] = ()  # They cover all the content that was still undecided.
+    """Each list of spans covers all the content that was still undecided, so the caller applies just one."""
+
+    spans: Sequence[Span] = ()  # What goes with `calls`. A last word that failed stays.
     calls: Sequence[FoundCall] = ()
     refusals: Sequence[Refusal] = ()
+    failure: FailedLeak | None = None
+    spans_if_dropped: Sequence[Span] = ()  # The last word goes, because a later try takes its place.
+    spans_if_kept: Sequence[Span] = ()  # The last word stays, because `calls` are not made after all.
+
+    @property
+    def markerless(self) -> bool:
+        """Whether only their shape suggests `calls`, so that they may be the model's answer."""
+        return any(call.rule is Rule.MARKUP_MARKERLESS for call in self.calls)
