@@ -13,10 +13,11 @@ from markupsafe import Markup
 
 from ..rules import Rule
 from . import wording
-from .diff import Change, Fold, clip, payload
+from .diff.events import Change, Fold
+from .reading import payload
 from .report import Report
 from .verdict import Verdict
-from .wording import printable
+from .wording import clip, printable
 
 _CONTEXT = 2
 _MAX_LINES = 400

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from ..rules import Party
 from . import text, wording
-from .diff import Change, clip
+from .diff.events import Change
 from .report import Report
-from .wording import printable
+from .wording import clip, printable
 
 _RAW_EVENTS = 3
 _UNCUT = text.Style(width=10_000)

@@ -10,6 +10,7 @@ from ..normalizer import Normalizer
 from ..protocols import Protocol
 from ..protocols.model import Reply, Request
 from ..rules import Rule
+from . import reading
 
 
 class FormatError(ValueError):
@@ -75,6 +76,8 @@ class Record:
     via_gateway: bool = False
     behind: list["Record"] = field(default_factory=list)  # Turns on the far side of a gateway.
     shared: bool = False  # One of those, when it may belong to another request as well.
+    _replies: dict[bytes, Reply] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _condensed: dict[bytes, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
     def request(self) -> Request:
@@ -105,13 +108,24 @@ class Record:
     def rules(self) -> list[Rule]:
         return list(dict.fromkeys(finding.rule for finding in self.findings))
 
-    @cached_property
+    @property
     def upstream_reply(self) -> Reply:
-        return self.protocol.read_reply(self.upstream)
+        return self.read(self.upstream)
 
-    @cached_property
+    @property
     def client_reply(self) -> Reply:
-        return self.upstream_reply if self.client == self.upstream else self.protocol.read_reply(self.client)
+        return self.read(self.client)
+
+    def read(self, recorded: bytes) -> Reply:
+        """One of this record's bodies, as a plain reader puts it together."""
+        if recorded not in self._replies:
+            self._replies[recorded] = self.protocol.read_reply(self.condensed(recorded))
+        return self._replies[recorded]
+
+    def condensed(self, recorded: bytes) -> bytes:
+        if recorded not in self._condensed:
+            self._condensed[recorded] = reading.condensed(recorded)
+        return self._condensed[recorded]
 
     @property
     def running(self) -> bool:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from ..protocols.model import Reply
 from ..rules import Alters, Rule
 from .audit import audit
-from .diff import Alignment, Change, Fold, fold, payload
+from .diff.events import Alignment, Change, Fold, align, fold
 from .examine import with_repair_shown
 from .gateway import Blame, blame
+from .reading import payload
 from .record import Record
 from .verdict import Verdict, by_urgency, verdict_of
 
@@ -55,7 +56,7 @@ class Report:
 
 def build(record: Record) -> Report:
     record = with_repair_shown(record)
-    alignment = Alignment.of(record)
+    alignment = align(record)
     audited = audit(record, alignment)
     gateway = blame(record) if record.via_gateway and not record.running else None
     verdict = verdict_of(record, lingering=bool(audited.lingering), unexplained=bool(audited.unexplained))
@@ -111,8 +112,8 @@ def _first_token(record: Record, alignment: Alignment) -> float | None:
     """When the first event with text, reasoning or a call came from the upstream."""
     protocol, read = record.protocol, 0
     for events, seconds in record.sent.timing.arrivals:
-        for step in alignment.steps[read:events]:
-            reply = protocol.summarize(protocol.assemble([payload(step.before) or {}]))
+        for event in alignment.events[read:events]:
+            reply = protocol.summarize(protocol.assemble([payload(event) or {}]))
             if reply.text or reply.reasoning or reply.calls:
                 return seconds
         read = events
@@ -120,7 +121,7 @@ def _first_token(record: Record, alignment: Alignment) -> float | None:
 
 
 def _held(record: Record, alignment: Alignment, event: int) -> str:
-    raw = alignment.steps[min(event, len(alignment.steps) - 1)].before
+    raw = b"".join(alignment.events[event : event + 1])
     if any(mark in raw for mark in record.protocol.call_marks):
         return "a tool call"
     return "the finish" if any(mark in raw for mark in record.protocol.ending_marks) else "text that could be a call"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..protocols.model import Reply
 from ..rules import Rule
 from . import wording
-from .diff import Change, Fold
+from .diff.events import Change, Fold
 from .report import Report
 from .verdict import Verdict
 from .wording import printable

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from .. import jsontext
 from ..protocols.model import Reply
 from ..rules import Rule
-from .diff import Change, Fold, clip, payload
+from .diff.events import Change, Fold
+from .reading import payload
 from .report import Report
 
 _ENVELOPE = ("id", "object", "created", "model", "system_fingerprint", "sequence_number")
@@ -16,6 +17,12 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def clip(text: str, length: int = 400) -> str:
+    if len(text) <= length:
+        return text
+    return f"{text[: length * 3 // 4]} … {len(text) - length} more characters … {text[-length // 4 :]}"
 
 
 def counted(count: int, noun: str) -> str:

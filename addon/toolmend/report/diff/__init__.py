@@ -1,0 +1,1 @@
+"""Where two sides differ: in which events, in which fields, and in which characters."""
