@@ -9,6 +9,8 @@ import sys
 import tempfile
 
 import pytest
+from toolmend.proxy.traffic.decoding import Decoder
+from toolmend.proxy.traffic.exchange import Exchange
 
 from tests.protocols.test_round_trip import LS, remember, restored
 from toolmend import Normalizer, cli, limits
@@ -17,8 +19,6 @@ from toolmend.protocols import PROTOCOLS
 from toolmend.protocols.chat.round_trip import Memory
 from toolmend.protocols.messages.document import start_event
 from toolmend.proxy.options import Settings
-from toolmend.proxy.traffic.decoding import Decoder
-from toolmend.proxy.traffic.exchange import Exchange
 from toolmend.report.report import build
 from toolmend.samples.events import calls, chunk, fragment, header
 from toolmend.samples.sample import DONE, request_for, to_stream

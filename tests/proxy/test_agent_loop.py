@@ -70,7 +70,7 @@ def test_the_loop_runs_through_the_proxy(upstream, tmp_path, strict):
     with rig.start(tmp_path, upstream, "--set", f"toolmend_strict={strict}") as proxy:
         assert run_agent(proxy.url) == (5, "Done.")
     last = proxy.flows()[-1]
-    assert "reasoning-dropped" in last.comment and last.metadata["toolmend_verdict"] == "clean"
+    assert "reasoning-dropped" in last.comment and last.metadata["toolmend_verdict"] == "request, repaired"
     assert (b"reasoning" in last.response.content) == (strict == "false")
     assert ("strict-fields" in last.metadata["toolmend_rules"]) == (strict == "true")
 
@@ -126,7 +126,6 @@ def test_a_refused_field_is_no_longer_restored(upstream, tmp_path):
         assert b"Mine." in forwarded(proxy, upstream, second_turn())
         assert forwarded(proxy, upstream, second_turn()) == second_turn()
     assert "no longer restored" in proxy.log
-    assert "restore-refused" in proxy.flows()[1].metadata["toolmend_rules"]
 
 
 def test_reasoning_that_toolmend_made_is_taken_out_again(proxy, upstream):

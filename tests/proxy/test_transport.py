@@ -156,7 +156,10 @@ def test_an_unreadable_body_gets_the_error_ending(proxy, upstream, body):
     result = read("chat", proxy.post().read())
     assert result.error and not result.calls
     response = proxy.post(PLAIN)
-    assert (response.status, json.load(response)["error"]["type"]) == (502, "upstream_error")
+    if body == "HTML":  # A success that is no completion stays a success.
+        assert (response.status, response.getheader("Content-Type")) == (200, "text/html")
+    else:
+        assert response.status == 502 and json.load(response)["error"]["message"]
 
 
 def test_another_status_passes_exactly(proxy, upstream):
@@ -168,15 +171,15 @@ def test_another_status_passes_exactly(proxy, upstream):
     assert flows[0].metadata["toolmend_rules"] == "http-error"
 
 
-def test_trailers_do_not_hang_an_http_1_client(upstream, tmp_path):
+@pytest.mark.parametrize("announced", [{"Trailer": "X-Cost"}, {}])
+def test_trailers_do_not_hang_an_http_1_client(proxy, upstream, announced):
     def script(wire):
-        wire.start(SSE | {"Trailer": "X-Cost"})
+        wire.start(SSE | announced)
         wire.chunks(*FAULTY)
         wire.wfile.write(b"0\r\nX-Cost: 1\r\n\r\n")
 
     upstream.script = script
-    with rig.start(tmp_path, upstream) as proxy:
-        assert read("chat", proxy.post().read()).runnable == LS
+    assert read("chat", proxy.post().read()).runnable == LS
 
 
 @pytest.fixture(scope="module")
@@ -219,12 +222,11 @@ def test_http_2_trailers_pass(forward):
     assert read("chat", forward(script)).runnable == LS
 
 
-@pytest.mark.parametrize("how", ["reset", "end"])
-def test_an_http_2_body_that_stops_inside_a_call_is_aborted(forward, how):
-    def script(wire):
-        wire.frames(*FAULTY[:3], end=how == "end")
-        if how == "reset":
-            wire.connection.reset_stream(wire.stream_id, 2)
+def test_an_http_2_body_that_ends_inside_a_call_gets_the_error_ending(forward):
+    result = read("chat", forward(lambda wire: wire.frames(*FAULTY[:3], end=True)))
+    assert result.error and not result.calls
 
+
+def test_an_http_2_stream_that_is_reset_inside_a_call_is_aborted(forward):
     with pytest.raises(httpx.RemoteProtocolError):
-        forward(script)
+        forward(lambda wire: (wire.frames(*FAULTY[:3]), wire.connection.reset_stream(wire.stream_id, 2)))

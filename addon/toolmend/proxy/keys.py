@@ -1,33 +1,41 @@
-"""Keeps API keys out of saved flows, HAR files and reports, while Replay still authenticates.
+"""Keeps secrets out of flows, and so off the screen and out of every kind of file.
 
-mitmproxy has no hook for saving. So a request's secrets are replaced by masks as soon as it has been
-sent, and whenever the flow is serialised before that. A mask is swapped back only when the flow is
-replayed by this process, to the same server.
+A flow holds masks. The real values are kept beside it, and are in it only while other addons' hooks run and while
+a message is being sent. Replay gets them back too, if this process has seen them go to the same server.
 """
 
 import hashlib
 import os
 import re
-import weakref
-from collections.abc import Callable
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
+from urllib.parse import unquote_to_bytes
+from weakref import WeakKeyDictionary
 
-from mitmproxy import ctx, http
+from mitmproxy import flow as any_flow
+from mitmproxy import http
+from mitmproxy.net import encoding
 
+from ..exchange.decoding import decoded
+from ..limits import MIB
 from .options import Options
 
 _SECRET_NAME = re.compile(rb"auth|key|token|secret|cookie|passw|credential|signature|^sig$|^code$", re.IGNORECASE)
-_CREDENTIAL_NAME = re.compile(
-    rb"authorization|(api|subscription|access)[-_]?(key|token)|auth-token|^key$", re.IGNORECASE
-)
+_HARMLESS_NAME = re.compile(rb"(-authenticate|tokens|-limit|-remaining|-reset)$|idempotency", re.IGNORECASE)
 _QUERY_FIELD = re.compile(rb"(?<=[?&])([^=&]+)=([^&]+)")
 _MASK_PREFIX = b"toolmend-masked-"
-_DISTINCTIVE = 16  # A shorter key, such as "ollama", may be a word of the reply. Only its header is masked.
+_MASK = re.compile(_MASK_PREFIX + rb"[0-9a-f]{12}")
+# The words of a secret that are looked for elsewhere. A shorter one, such as "ollama", may be a word of the reply.
+_DISTINCTIVE_WORD = re.compile(rb"(?<![^\s;,=])[^\s;,=]{16,}+(?!=[^\s;,=])")
+_SEARCHED_BYTES = 4 * MIB  # Of a compressed body. Inflating more would stall other streams.
 _VAULT_SIZE = 4096
 
+type _Server = tuple[str, str, int]
+
 _salt = os.urandom(16)
-_masks: weakref.WeakKeyDictionary[http.HTTPFlow, dict[bytes, bytes]] = weakref.WeakKeyDictionary()
+_vault: dict[tuple[_Server, bytes], bytes] = {}  # The latest secrets, by server and mask, for Replay.
+_secrets: WeakKeyDictionary[http.HTTPFlow, "_FlowSecrets"] = WeakKeyDictionary()
 
 
 class Keys:
@@ -35,126 +43,216 @@ class Keys:
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._vault: dict[bytes, tuple[tuple[str, str, int], bytes]] = {}
 
-    def requestheaders(self, flow: http.HTTPFlow) -> None:
-        if flow.live and flow.is_replay == "request":
-            _rewrite(flow.request.data, partial(self._unmask, _server(flow.request)))
-        if self._options.current.mask_keys:
-            find_secrets(flow)
-            flow.get_state = partial(_masked_state, weakref.ref(flow))  # type: ignore[method-assign]
+    def update(self, flows: list[any_flow.Flow]) -> None:
+        """mitmproxy calls this as soon as all addons have had any other hook, and before a flow waits."""
+        for flow in flows if self._options.current.mask_keys else ():
+            if isinstance(flow, http.HTTPFlow):
+                conceal(flow)
 
-    def responseheaders(self, flow: http.HTTPFlow) -> None:
-        if flow in _masks:
-            _rewrite(flow.request.data, partial(self._mask, _server(flow.request)))
 
-    error = responseheaders
-
-    def done(self) -> None:
-        """`hardump` is written next, from the flows themselves. A reply may set a cookie or echo a key."""
-        for flow in list(_masks) if ctx.master.should_exit.is_set() else ():
-            if flow.response:
-                flow.response.set_state(flow.get_state()["response"])
-
-    def _mask(self, server: tuple[str, str, int], secret: bytes) -> bytes:
-        mask = _mask_for(secret, server)
-        if mask != secret:
-            self._vault.pop(mask, None)
-            self._vault[mask] = server, secret
-            if len(self._vault) > _VAULT_SIZE:
-                del self._vault[next(iter(self._vault))]
-        return mask
-
-    def _unmask(self, server: tuple[str, str, int], mask: bytes) -> bytes:
-        owner, secret = self._vault.get(mask, (None, mask))
-        return secret if owner == server else mask
+def is_secret(name: bytes, value: bytes = b"") -> bool:
+    """Whether a header or a query parameter may say who is asking. A WebSocket subprotocol can carry a key."""
+    return _names_secret(name) or b"api-key." in value
 
 
 def credential_of(request: http.Request) -> bytes:
-    """A digest of what says who is asking."""
-    return _digest(sorted(_credentials(request)) or request.headers.get_all("cookie"))
+    """A digest of all of a request's secrets. Nothing that is learnt under one is used under another."""
+    return _digest(sorted(_secret_values(request)))
 
 
-def find_secrets(flow: http.HTTPFlow) -> None:
-    """Note the secrets of a request that are distinctive enough to look for anywhere in its flow."""
-    masks = _masks.setdefault(flow, {})
-    for value in _credentials(flow.request):
-        if len(secret := value.rpartition(b" ")[2]) >= _DISTINCTIVE:
-            masks[secret] = _mask_for(secret, _server(flow.request))
+def conceal(flow: http.HTTPFlow) -> None:
+    """Mask the secrets in a flow's headers and query, and their echoes in its bodies."""
+    secrets = _secrets.get(flow) or _secrets.setdefault(flow, _FlowSecrets())
+    secrets.conceal_request(flow.request)
+    if flow.response:
+        secrets.conceal(flow.response)
+
+
+def conceal_again(flow: http.HTTPFlow) -> None:
+    if flow in _secrets:
+        conceal(flow)
+
+
+def reveal_request(flow: http.HTTPFlow, request: http.Request) -> None:
+    """Put the real values back in the flow's request, or in a copy of it."""
+    secrets = _secrets.get(flow) or _FlowSecrets()
+    if flow.is_replay == "request":
+        secrets.reveal_for_replay(request)
+    else:
+        secrets.reveal(request)
+
+
+def reveal_response(flow: http.HTTPFlow) -> None:
+    if flow.response and (secrets := _secrets.get(flow)):
+        secrets.reveal(flow.response)
+
+
+def drop_masks(request: http.Request) -> list[str]:
+    """Remove the headers and query parameters whose real values are not known. Returns their names."""
+    headers = [name for name, value in request.headers.fields if _MASK_PREFIX in value]
+    parameters = [name for name, value in _QUERY_FIELD.findall(request.data.path) if _MASK_PREFIX in value]
+    request.headers.fields = tuple(field for field in request.headers.fields if _MASK_PREFIX not in field[1])
+    for name in parameters:
+        request.query.pop(name.decode(errors="replace"), None)
+    return [name.decode(errors="replace") for name in headers + parameters]
+
+
+def masked_state(flow: http.HTTPFlow, state: Any) -> Any:
+    """A flow's saved state with no secret, also if it is saved from a hook, as `-w` does."""
+    secrets = _secrets.get(flow) or _secrets.setdefault(flow, _FlowSecrets())
+    for version in filter(None, (state, state["backup"])):
+        secrets.conceal_request(request := http.Request.from_state(version["request"]))
+        version["request"] = request.get_state()
+        if version["response"]:
+            secrets.conceal(response := http.Response.from_state(version["response"]))
+            version["response"] = response.get_state()
+        version.update({key: scrubbed(flow, version[key]) for key in ("metadata", "websocket", "error")})
+    return state
 
 
 def scrubbed(flow: http.HTTPFlow, value: Any) -> Any:
-    """A copy of `value` without the flow's secrets."""
-    for secret, mask in _masks.get(flow, {}).items():
-        value = _replaced(value, secret, mask)
-    return value
+    """A copy of `value`, at any depth, with no echo of the flow's secrets."""
+    echoes = secrets.echoes if (secrets := _secrets.get(flow)) else {}
+    return _replaced_within(value, echoes) if echoes else value
 
 
-def _masked_state(reference: "weakref.ref[http.HTTPFlow]") -> Any:
-    flow = reference()
-    assert flow
-    find_secrets(flow)  # Other addons may have added some.
-    state = type(flow).get_state(flow)
-    mask = partial(_mask_for, server=_server(flow.request))
-    for version in filter(None, (state, state["backup"])):
-        for message in filter(None, (version["request"], version["response"])):
-            message["headers"] = _rewritten_headers(message["headers"], mask)
-        version["request"]["path"] = _rewritten_path(version["request"]["path"], mask)
-    return scrubbed(flow, state)
+class _FlowSecrets:
+    def __init__(self) -> None:
+        self.echoes: dict[bytes, bytes] = {}  # Each distinctive word of the request's secrets, and its mask.
+        self._real: dict[bytes, bytes] = {}  # By mask.
+        self._echoing: dict[type, tuple[bytes, bytes]] = {}  # Their latest that had one, masked and as it was.
+        self._searched: dict[type, bytes] = {}  # The request's and the response's latest body that has no echo.
 
+    def conceal_request(self, request: http.Request) -> None:
+        for secret in _secret_values(request):
+            self._look_for(secret)
+            _keep_for_replay(request, secret)
+        request.data.path = _QUERY_FIELD.sub(
+            lambda field: b"%b=%b" % (field[1], self._masked(*field.groups())), request.data.path
+        )
+        self.conceal(request)
 
-def _rewrite(request: http.RequestData, replace: Callable[[bytes], bytes]) -> None:
-    request.headers.fields = _rewritten_headers(request.headers.fields, replace)
-    request.path = _rewritten_path(request.path, replace)
+    def conceal(self, message: http.Message) -> None:
+        message.headers.fields = tuple((name, self._masked(name, value)) for name, value in message.headers.fields)
+        body = message.raw_content
+        if not body or not self.echoes or body is self._searched.get(type(message)):
+            return
+        masked = _replace_in_body(message, self.echoes)
+        self._searched[type(message)] = masked
+        if masked is not body:
+            self._echoing[type(message)] = masked, body
 
+    def reveal(self, message: http.Message) -> None:
+        _replace_masks(message, self._real.get)
+        if bodies := self._echoing.get(type(message)):
+            if message.raw_content == bodies[0]:
+                _set_body(message, bodies[1])  # Compressing it again would give other bytes.
+            else:  # It has been edited.
+                _replace_in_body(message, {mask: word for word, mask in self.echoes.items()})
 
-def _rewritten_headers(fields: Any, replace: Callable[[bytes], bytes]) -> tuple[tuple[bytes, bytes], ...]:
-    return tuple((name, replace(value) if is_secret(name, value) else value) for name, value in fields)
+    def reveal_for_replay(self, request: http.Request) -> None:
+        """The flow may be a copy, or may have been sent to another server before."""
+        server = _server(request)
+        _replace_masks(request, lambda mask: _vault.get((server, mask)))
+        words = [word for secret in _secret_values(request) for word in _words_of(secret)]
+        _replace_in_body(request, {_mask_for(word): word for word in words})
 
+    def _look_for(self, secret: bytes) -> None:
+        for word in _words_of(secret):
+            if word not in self.echoes:
+                self.echoes[word] = self._mask(word)
+                self._searched.clear()
 
-def _rewritten_path(path: bytes, replace: Callable[[bytes], bytes]) -> bytes:
-    return _QUERY_FIELD.sub(
-        lambda field: field[1] + b"=" + replace(field[2]) if is_secret(*field.groups()) else field[0], path
-    )
+    def _masked(self, name: bytes, value: bytes) -> bytes:
+        if is_secret(name, value):
+            return value if _MASK_PREFIX in value else self._mask(value)
+        return _replaced(value, self.echoes)
 
-
-def _credentials(request: http.Request) -> list[bytes]:
-    fields = (*request.headers.fields, *_QUERY_FIELD.findall(request.data.path))
-    return [value for name, value in fields if _names_credential(name)]
-
-
-def is_secret(name: bytes, value: bytes) -> bool:
-    return _names_secret(name) or b"api-key." in value or value.startswith(_MASK_PREFIX)
+    def _mask(self, secret: bytes) -> bytes:
+        mask = _mask_for(secret)
+        self._real[mask] = secret
+        return mask
 
 
 @lru_cache(256)  # A client sends the same twenty headers every time.
 def _names_secret(name: bytes) -> bool:
-    harmless = name.lower().endswith((b"-authenticate", b"tokens", b"-limit", b"-remaining", b"-reset"))
-    return bool(_SECRET_NAME.search(name)) and not harmless
+    return bool(_SECRET_NAME.search(name)) and not _HARMLESS_NAME.search(name)
+
+
+def _secret_values(request: http.Request) -> Iterator[bytes]:
+    for name, value in (*request.headers.fields, *_QUERY_FIELD.findall(request.data.path)):
+        if is_secret(name, value) and _MASK_PREFIX not in value:
+            yield value
 
 
 @lru_cache(256)
-def _names_credential(name: bytes) -> bool:
-    return bool(_CREDENTIAL_NAME.search(name))
+def _words_of(secret: bytes) -> tuple[bytes, ...]:
+    """As they were sent, as a server reads them from a query, and as some servers write them in JSON."""
+    words = [*_DISTINCTIVE_WORD.findall(secret), *_DISTINCTIVE_WORD.findall(unquote_to_bytes(secret))]
+    return tuple(dict.fromkeys([*words, *(word.replace(b"/", b"\\/") for word in words)]))
 
 
-def _mask_for(secret: bytes, server: tuple[str, str, int]) -> bytes:
-    return secret if secret.startswith(_MASK_PREFIX) else _MASK_PREFIX + _digest((secret, server)).hex()[:12].encode()
+@lru_cache(256)
+def _mask_for(secret: bytes) -> bytes:
+    return _MASK_PREFIX + _digest(secret).hex()[:12].encode()
 
 
 def _digest(value: object) -> bytes:
     return hashlib.blake2b(repr(value).encode(), key=_salt, digest_size=16).digest()
 
 
-def _server(request: http.Request) -> tuple[str, str, int]:
+def _server(request: http.Request) -> _Server:
     return request.scheme, request.host, request.port
 
 
-def _replaced(value: Any, secret: bytes, mask: bytes) -> Any:
+def _keep_for_replay(request: http.Request, secret: bytes) -> None:
+    for value in (secret, *_words_of(secret)):
+        key = _server(request), _mask_for(value)
+        _vault.pop(key, None)  # It becomes the newest.
+        _vault[key] = value
+    while len(_vault) > _VAULT_SIZE:
+        del _vault[next(iter(_vault))]
+
+
+def _replace_masks(message: http.Message, find: Callable[[bytes], bytes | None]) -> None:
+    def real(value: bytes) -> bytes:
+        return _MASK.sub(lambda mask: find(mask[0]) or mask[0], value) if _MASK_PREFIX in value else value
+
+    message.headers.fields = tuple((name, real(value)) for name, value in message.headers.fields)
+    if isinstance(message, http.Request):
+        message.data.path = real(message.data.path)
+
+
+def _replace_in_body(message: http.Message, replacements: dict[bytes, bytes]) -> bytes:
+    """Returns the raw body, which stays the same object if nothing was replaced."""
+    body, compression = message.raw_content or b"", message.headers.get("content-encoding", "")
+    plain = decoded(body, compression, _SEARCHED_BYTES)
+    if (replaced := _replaced(plain, replacements)) != plain:
+        body = replaced if plain is body else encoding.encode(replaced, compression.strip().lower().removeprefix("x-"))
+        _set_body(message, body)
+    return body
+
+
+def _set_body(message: http.Message, body: bytes) -> None:
+    message.raw_content = body
+    if "content-length" in message.headers:
+        message.headers["content-length"] = str(len(body))
+
+
+def _replaced(data: bytes, replacements: dict[bytes, bytes]) -> bytes:
+    for old, new in replacements.items():
+        data = data.replace(old, new)
+    return data
+
+
+def _replaced_within(value: Any, replacements: dict[bytes, bytes]) -> Any:
     if isinstance(value, bytes):
-        return value.replace(secret, mask)
+        return _replaced(value, replacements)
+    if isinstance(value, str):
+        return _replaced(value.encode(errors="surrogatepass"), replacements).decode(errors="surrogatepass")
     if isinstance(value, dict):
-        return {key: _replaced(child, secret, mask) for key, child in value.items()}
+        return {key: _replaced_within(child, replacements) for key, child in value.items()}
     if isinstance(value, list | tuple):
-        return type(value)(_replaced(child, secret, mask) for child in value)
+        return type(value)(_replaced_within(child, replacements) for child in value)
     return value

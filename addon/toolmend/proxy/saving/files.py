@@ -20,7 +20,7 @@ def read_records(data: bytes) -> Iterator[Record]:
     except exceptions.FlowReadException as error:
         raise FormatError(f"mitmproxy cannot read it: {error}") from None
     for flow in flows:
-        keys.find_secrets(flow)
+        keys.conceal(flow)
         if record := load(flow) or _examine(flow):
             yield record
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from ...report.gateway import closeness, could_be_forwarded
-from .exchange import Exchange
+from .handled import HandledFlow
 
 _MOST_BEHIND = 16
 
 
-def attach(inner: Exchange, running: Iterable[Exchange]) -> None:
+def attach(inner: HandledFlow, running: Iterable[HandledFlow]) -> None:
     """Give `inner` to the closest running request, or to all that are equally close."""
     asked = inner.request.context.history
     outers = {outer: outer.request.context.history for outer in running if outer.via_gateway}
@@ -23,6 +23,7 @@ def attach(inner: Exchange, running: Iterable[Exchange]) -> None:
         outer.behind = [*outer.behind[1 - _MOST_BEHIND :], (inner, len(best) > 1)]
 
 
-def _is_served(outer: Exchange) -> bool:
+def _is_served(outer: HandledFlow) -> bool:
     """Whether it surely has its own request to the provider already, and that has not failed."""
-    return any(not shared and inner.status < 300 and not inner.normalizer.error for inner, shared in outer.behind)
+    own = (inner.exchange.lead for inner, shared in outer.behind if not shared)
+    return any(each.head.status < 300 and not each.normalizer.error for each in own)

@@ -1,24 +1,33 @@
-"""The hooks that put each model reply through the normalizer."""
+"""The addon that gives each model request an exchange, and keeps its record on the flow."""
 
 import asyncio
 import logging
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 from weakref import WeakKeyDictionary
 
-from mitmproxy import http
+from mitmproxy import http, version
 
-from ... import markup
+from ... import markup, protocols
+from ...exchange.exchange import Exchange
+from ...exchange.steps import Answer, Open
 from ...report.record import Record
-from ...rules import Rule
-from ..flows import body_of, protocol_of, public_url
+from ...report.wording import printable
+from .. import compat, keys
+from ..flows import body_of, public_url
 from ..options import Options
 from ..saving import saved
-from . import framing, pairing
-from .decoding import Decoder
-from .exchange import Exchange
+from . import messages, pairing, unhandled
+from .handled import HandledFlow
 from .sweeper import Sweeper
 from .turns import Turns
 
 _QUICKLY_UNPACKED = 1 << 21  # Bytes. Unpacking a longer recording on the event loop would stall other streams.
+_SUPPLY_A_KEY = (
+    "This Replay was sent without {}, which is masked in the flow. To supply a key, edit the request, or start with "
+    "--modify-headers '/~q/Authorization/Bearer KEY'."
+)
 
 logger = logging.getLogger(__name__)
 
@@ -27,146 +36,133 @@ class Repair:
     name = "toolmend"
 
     def __init__(self, options: Options) -> None:
-        self.active: WeakKeyDictionary[http.HTTPFlow, Exchange] = WeakKeyDictionary()
+        self.active: WeakKeyDictionary[http.HTTPFlow, HandledFlow] = WeakKeyDictionary()
         self._options = options
         self._turns = Turns()
         self._sweeper = Sweeper()
+        self._restore_stream: Callable[[], None] = lambda: None
 
     def record_of(self, flow: http.HTTPFlow) -> Record | None:
         """The record of a flow, also while it runs."""
-        exchange = self.active.get(flow)
-        return saved.preview(flow, exchange.record()) if exchange else saved.load(flow)
+        handled = self.active.get(flow)
+        return saved.preview(flow, handled.record()) if handled else saved.load(flow)
 
     def load(self, loader: object) -> None:
+        if missing := compat.missing():
+            logger.error(  # This stops start-up.
+                "toolmend cannot run on mitmproxy %s, which lacks %s. Upgrade toolmend, or install mitmproxy 12.3.",
+                version.VERSION,
+                ", ".join(missing),
+            )
+            return
+        from .stream import ModelStream
+
+        ModelStream.begin = self._begin
+        self._restore_stream = compat.replace_stream(ModelStream)
         markup.compile_all()
         self._sweeper.start()
 
+    def done(self) -> None:
+        self._restore_stream()
+
     def requestheaders(self, flow: http.HTTPFlow) -> None:
+        compat.edit_saved_state(flow, self._state_to_save)
         if flow.live and flow.is_replay == "request":
             saved.forget(flow)
-
-    def request(self, flow: http.HTTPFlow) -> None:
         settings = self._options.current
-        protocol = protocol_of(flow)
-        if protocol is None or (settings.filter and not settings.filter(flow)):
-            return
-        if not flow.live and (saved.has(flow) or not (flow.response and flow.response.raw_content)):
-            return  # It is judged already, or was saved without its reply.
-        body = body_of(flow.request)
-        if (request := protocol.parse_request(body)) is None:
-            if flow.request.stream:
-                logger.warning("toolmend: not repairing a request that stream_large_bodies kept from it")
-            return
-        inner = bool(settings.provider_port) and flow.client_conn.sockname[1] == settings.provider_port
-        exchange = Exchange(
-            protocol, request, settings, observe=settings.observe or inner, others_running=len(self.active)
-        )
-        exchange.url, exchange.request_body = public_url(flow), body
-        exchange.via_gateway = bool(settings.provider_port) and not inner
-        if inner:
-            pairing.attach(exchange, self.active.values())
-        self.active[flow] = exchange
-        if flow.live and not exchange.observe:
-            flow.request.headers["accept-encoding"] = "identity"
-            flow.request.headers.pop("te", None)  # It invites trailers.
-            self._turns.restore(flow, exchange)
+        if flow.live and settings.refuse_websockets and not settings.policy.observe and self._is_wanted(flow):
+            unhandled.refuse_websocket(flow)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         assert flow.response
-        response, exchange = flow.response, self.active.get(flow)
-        if exchange:
-            exchange.status = response.status_code
-            exchange.decoder = Decoder.for_header(response.headers.get("content-encoding", ""))
-        if response.raw_content is not None:  # It is replayed, and will not stream.
-            return
-        if exchange is None or not _is_success(response):
-            response.stream = response.stream or framing.is_endless(response)
-        elif exchange.observe or exchange.request.streamed:
-            self._stream(flow, response, exchange)
-        else:
-            response.stream = False  # Its status can still become 502, so it is read whole first.
+        if flow.response.raw_content is None and flow not in self.active:
+            flow.response.stream = flow.response.stream or messages.is_endless(flow.response)
+        elif flow not in self.active and (flow.live or not saved.has(flow)):
+            self._repair_at_once(flow, flow.response)
 
     async def response(self, flow: http.HTTPFlow) -> None:
-        assert flow.response
         if flow.error and not flow.live:  # A saved flow that died gets both hooks.
             return
-        if (exchange := self.active.get(flow)) is None:
+        if (handled := self.active.get(flow)) is None:
             saved.reopen(flow)
             return
-        if not _is_success(flow.response):
-            exchange.pass_untouched(body_of(flow.response))
-            exchange.note(Rule.HTTP_ERROR, f"status {exchange.status}")
-            self._turns.learn_refusal(flow, exchange)
-        elif not exchange.streamed and flow.response.raw_content is None:
-            logger.warning("toolmend: not repairing a reply that stream_large_bodies kept from it")
-            del self.active[flow]
-            return
-        elif not exchange.streamed:
-            self._repair_whole(flow.response, exchange)
-        elif not exchange.closed and exchange.close_unheard():
-            flow.kill()  # The end of an HTTP/2 body shows only now, too late to send the error ending.
-        if flow.request.is_http11:
-            flow.response.trailers = None  # mitmproxy cannot write them in HTTP/1.1.
-        exchange.stop_clock()
-        record = (
-            await asyncio.to_thread(exchange.record)
-            if exchange.normalizer.size > _QUICKLY_UNPACKED
-            else exchange.record()
-        )
-        self._finish(flow, exchange, record)
-        if exchange.via_gateway:
+        is_long = handled.size > _QUICKLY_UNPACKED
+        self._finish(flow, handled, await asyncio.to_thread(handled.record) if is_long else handled.record())
+        if handled.via_gateway:
             await asyncio.to_thread(saved.audit, flow)
 
     def error(self, flow: http.HTTPFlow) -> None:
-        if (exchange := self.active.get(flow)) is None:
+        assert flow.error
+        if (handled := self.active.get(flow)) is None:
             saved.reopen(flow)
             return
-        assert flow.error
-        if not flow.live and flow.response and flow.response.raw_content:
-            exchange.feed(flow.response.raw_content)
-            exchange.streamed = True
-        if not exchange.normalizer.ended:  # Many clients hang up as soon as they have read the ending.
-            client_left = "client" in flow.error.msg.lower() or flow.error.msg == flow.error.KILLED_MESSAGE
-            exchange.note(Rule.CLIENT_LEFT if client_left else Rule.CONNECTION_BROKEN, flow.error.msg)
-        exchange.stop_clock()
-        self._finish(flow, exchange, exchange.record())
-        if exchange.via_gateway:
+        handled.exchange.abandon(flow.error.msg)
+        self._finish(flow, handled, handled.record())
+        if handled.via_gateway:
             saved.audit(flow)
 
-    def _stream(self, flow: http.HTTPFlow, response: http.Response, exchange: Exchange) -> None:
-        exchange.end_is_certain = not (response.is_http2 or response.is_http3)
-        response.stream = exchange.stream
-        if exchange.observe:
-            return
-        if framing.label(response, streamed=True):
-            exchange.note(Rule.WRONG_MODE, "The content type is not that of a stream.")
-        if framing.announces_trailers(flow.request, response):
-            del response.headers["trailer"]
-            response.headers["connection"] = "close"
-            response.stream = exchange.stream_and_end
-        framing.reframe(flow.request, response)
+    def _begin(self, flow: http.HTTPFlow, request: http.Request) -> Exchange | None:
+        """`request` is the copy that will be sent, and has its real secrets."""
+        dropped = keys.drop_masks(request) if flow.is_replay == "request" else []
+        if advice := _SUPPLY_A_KEY.format(printable(" and ".join(dropped))) if dropped else "":
+            logger.warning("toolmend: %s", advice)
+        if (exchange := self._handle(flow, request)) is None:
+            return None
+        self.active[flow].advice = advice
+        if not exchange.policy.observe and not messages.is_signed(request):
+            messages.ask_for_plain_reply(request)
+            self._turns.restore(flow, self.active[flow], keys.credential_of(request))
+        return exchange
 
-    def _repair_whole(self, response: http.Response, exchange: Exchange) -> None:
-        repaired = exchange.feed(response.raw_content or b"") + exchange.close()
-        if exchange.observe:
-            return
-        streamed = bool(exchange.request.streamed)
-        if framing.label(response, streamed=streamed) and not exchange.normalizer.error:
-            exchange.note(Rule.WRONG_MODE, "The content type is not the one that was asked for.")
-        if exchange.normalizer.error and not streamed:
-            response.status_code, response.reason = 502, "Bad Gateway"
-        if exchange.decoder or repaired != response.raw_content:
-            response.headers.pop("content-encoding", None)
-            response.content = repaired
+    def _is_wanted(self, flow: http.HTTPFlow) -> bool:
+        wanted = self._options.current.filter
+        return wanted is None or bool(wanted(flow))
 
-    def _finish(self, flow: http.HTTPFlow, exchange: Exchange, record: Record) -> None:
+    def _handle(self, flow: http.HTTPFlow, request: http.Request) -> Exchange | None:
+        if request.method != "POST" or not self._is_wanted(flow):
+            return None
+        body = body_of(request)
+        if (identified := protocols.identify(request.path, body)) is None:
+            unhandled.tell_why(request)
+            return None
+        settings = self._options.current
+        is_inner = bool(settings.provider_port) and flow.client_conn.sockname[1] == settings.provider_port
+        policy = replace(settings.policy, observe=True) if is_inner else settings.policy
+        exchange = Exchange(*identified, body, policy, others_running=len(self.active))
+        handled = HandledFlow(exchange, public_url(flow), via_gateway=bool(settings.provider_port) and not is_inner)
+        if is_inner:
+            pairing.attach(handled, self.active.values())
+        self.active[flow] = handled
+        return exchange
+
+    def _repair_at_once(self, flow: http.HTTPFlow, response: http.Response) -> None:
+        """For a reply that no upstream is sending: it is read from a file, or another addon has set it."""
+        if not response.raw_content or (exchange := self._handle(flow, flow.request)) is None:
+            return
+        exchange.start()
+        steps = [*exchange.read_head(messages.head_of(response)), *exchange.read(response.raw_content)]
+        steps += exchange.read_break(flow.error.msg) if flow.error else exchange.read_end()
+        if exchange.passes_as_it_came:
+            return
+        head = next(step.head for step in steps if isinstance(step, Open | Answer))
+        body = exchange.sent.whole()
+        flow.response = messages.whole_response(Answer(head, body))
+        flow.response.raw_content = body
+
+    def _finish(self, flow: http.HTTPFlow, handled: HandledFlow, record: Record) -> None:
         del self.active[flow]
-        self._turns.remember(flow)
-        if flow.response and (exchange.streamed or flow.response.raw_content is None):
-            framing.keep_sent_body(flow.response, record.client)
-        saved.store(flow, record, exchange.request.model)
-        self._sweeper.count(exchange.normalizer.size + len(exchange.request_body))
+        self._turns.finish(flow, handled)
+        if flow.response and flow.response.stream:
+            messages.keep_sent_body(flow.response, record.client)
+        saved.store(flow, record, handled.request.model)
+        self._sweeper.count(handled.size + len(handled.exchange.body))
 
-
-def _is_success(response: http.Response) -> bool:
-    return 200 <= response.status_code < 300
+    def _state_to_save(self, flow: http.HTTPFlow, state: Any) -> Any:
+        """A flow that is saved while it runs holds all that has come so far."""
+        if handled := self.active.get(flow):
+            record = handled.record()
+            state["metadata"] |= saved.snapshot(record, handled.request.model)
+            if flow.response and flow.response.stream:
+                messages.keep_sent_body(response := flow.response.copy(), record.client)
+                state["response"] = response.get_state()
+        return keys.masked_state(flow, state) if self._options.current.mask_keys else state

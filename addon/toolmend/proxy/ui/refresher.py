@@ -9,7 +9,7 @@ from mitmproxy.utils import asyncio_utils
 from ...report.report import build
 from ...report.verdict import Verdict
 from ..saving import labels, saved
-from ..traffic.exchange import Exchange
+from ..traffic.handled import HandledFlow
 from ..traffic.repair import Repair
 from .reports import refresh, relabel
 
@@ -42,9 +42,9 @@ class UiRefresher:
                 await _audit(self._unaudited.pop())
 
 
-def _show_progress(flow: http.HTTPFlow, exchange: Exchange) -> bool:
+def _show_progress(flow: http.HTTPFlow, exchange: HandledFlow) -> bool:
     """An open view is fetched again only when the body changes, so a running flow shows its latest bytes."""
-    if not (flow.response and callable(flow.response.stream)) or flow.response.raw_content == (tail := exchange.tail()):
+    if not (flow.response and flow.response.stream) or flow.response.raw_content == (tail := exchange.tail()):
         return False
     flow.response.raw_content = tail
     return True

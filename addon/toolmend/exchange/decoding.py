@@ -7,7 +7,7 @@ from typing import Any
 
 import brotli
 
-from ... import limits
+from .. import limits
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -77,3 +77,18 @@ class Decoder:
         if self._encoding not in _DECOMPRESSORS:
             raise DecodingError(f"is compressed in an unknown way: {self._encoding[:40]!r}")
         return _DECOMPRESSORS[self._encoding]()
+
+
+def decoded(body: bytes, content_encoding: str, most: int) -> bytes:
+    """A whole body decompressed, or as it is if it is damaged or grows past `most` bytes."""
+    if (decoder := Decoder.for_header(content_encoding)) is None:
+        return body
+    plain = bytearray()
+    try:
+        for piece in decoder.decode(body):
+            plain += piece
+            if len(plain) > most:
+                return body
+    except (DecodingError, limits.LimitError):
+        return body
+    return bytes(plain)

@@ -1,0 +1,66 @@
+"""A flow that toolmend handles: its exchange, its place beside a gateway, and the record of both."""
+
+from dataclasses import dataclass, field, replace
+
+from ...exchange.exchange import Exchange
+from ...exchange.tries import UpstreamTry
+from ...protocols.model import Request
+from ...report.record import Fate, Progress, Record, Timing, Try, status_finding
+
+
+@dataclass(eq=False)
+class HandledFlow:
+    exchange: Exchange
+    url: str
+    via_gateway: bool = False
+    advice: str = ""  # For the user, should the request be refused.
+    behind: list[tuple["HandledFlow", bool]] = field(default_factory=list)  # Each with whether it may be another's.
+
+    @property
+    def request(self) -> Request:
+        return self.exchange.request
+
+    @property
+    def size(self) -> int:
+        """How many bytes the upstream has sent."""
+        return sum(each.recording.size for each in self.exchange.tries)
+
+    def tail(self) -> bytes:
+        """The latest bytes from the upstream, under a line that changes whenever more come."""
+        return b": %d bytes so far\n\n%b" % (self.size, self.exchange.tries[-1].recording.tail())
+
+    def record(self, *, shared: bool = False) -> Record:
+        exchange, policy = self.exchange, self.exchange.policy
+        tries = [self._record_of(each) for each in exchange.tries]
+        lead = tries[exchange.tries.index(exchange.lead)]
+        progress = Progress.ABANDONED if exchange.is_abandoned else Progress.FINISHED
+        return Record(
+            exchange.protocol,
+            exchange.body,
+            lead.reply if exchange.passes_as_it_came else exchange.sent.whole(),
+            tries,
+            exchange.lead.normalizer.origins,
+            self.url,
+            progress if exchange.is_over else Progress.ARRIVING,
+            observed=policy.observe,
+            strict=policy.strict,
+            disabled=policy.disabled,
+            cropped=exchange.sent.cropped or any(each.recording.cropped for each in exchange.tries),
+            via_gateway=self.via_gateway,
+            behind=[inner.record(shared=is_shared) for inner, is_shared in self.behind],
+            shared=shared,
+        )
+
+    def _record_of(self, upstream_try: UpstreamTry) -> Try:
+        status, findings, stopwatch = upstream_try.head.status, upstream_try.findings, upstream_try.stopwatch
+        if status >= 300:
+            finding = status_finding(status)
+            findings.insert(0, replace(finding, detail=f"{finding.detail}. {self.advice}") if self.advice else finding)
+        return Try(
+            upstream_try.recording.whole(),
+            findings,
+            status,
+            Fate.SENT,
+            None if upstream_try.body is self.exchange.body else upstream_try.body,
+            timing=Timing(stopwatch.began, stopwatch.ended, list(stopwatch.arrivals), stopwatch.holds),
+        )
