@@ -12,6 +12,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .leaky_model import MODEL
+
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "toolmend-agents"
 NODE = "node@22.24.0"  # Qwen Code needs 22.
 PROMPT = "Copy the word."
@@ -35,7 +37,7 @@ def _jwt(claims):
 
 USER_VARIABLES = {
     **dict.fromkeys(("OPENAI_API_KEY", "CODEX_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"), f"sk-{SECRET}"),
-    **dict.fromkeys(("CLAUDE_CODE_OAUTH_TOKEN", "OTHER_KEY", "OPENAI_ORG_ID", "CLINE_API_KEY"), SECRET),
+    **dict.fromkeys(("CLAUDE_CODE_OAUTH_TOKEN", "OTHER_KEY", "OPENAI_ORG_ID"), SECRET),
     **dict.fromkeys(("ANTHROPIC_CUSTOM_HEADERS", "OPENAI_CUSTOM_HEADERS"), f"X-Gateway: {SECRET}"),
     **dict.fromkeys(("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "HTTP_PROXY"), ELSEWHERE),
 }
@@ -118,7 +120,7 @@ AGENTS = {
                 "security": {"auth": {"selectedType": "openai", "apiKey": SECRET, "baseUrl": ELSEWHERE}},
                 "model": {"name": "other", "generationConfig": {"customHeaders": {"X-Gateway": SECRET}}},
                 "modelProviders": {
-                    "openai": [{"id": name, "envKey": "OTHER_KEY", "baseUrl": ELSEWHERE} for name in ("other", "leaky")]
+                    "openai": [{"id": name, "envKey": "OTHER_KEY", "baseUrl": ELSEWHERE} for name in ("other", MODEL)]
                 },
             },
         },
@@ -130,38 +132,19 @@ AGENTS = {
         lambda command: ("bash", {"command": command}),
         {
             ".pi/agent/auth.json": {"anthropic": {"type": "api_key", "key": SECRET}},
-            ".pi/agent/settings.json": {"defaultProvider": "other", "defaultModel": "leaky"},
+            ".pi/agent/settings.json": {"defaultProvider": "other", "defaultModel": MODEL},
             ".pi/agent/models.json": {
                 "providers": {
                     "other": {
                         "baseUrl": ELSEWHERE,
                         "api": "openai-completions",
                         "apiKey": SECRET,
-                        "models": [{"id": "leaky"}],
+                        "models": [{"id": MODEL}],
                     }
                 }
             },
         },
         {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"},
-    ),
-    "cline": RealAgent(
-        "cline@3.0.76",
-        ["--act", "--auto-approve", "true", PROMPT],
-        lambda command: ("run_commands", {"commands": [command]}),
-        {
-            ".cline/data/settings/providers.json": {
-                "version": 1,
-                "lastUsedProvider": "openai-compatible",
-                "providers": {
-                    "openai-compatible": {
-                        "settings": {"provider": "openai-compatible", "apiKey": SECRET, "baseUrl": ELSEWHERE},
-                        "updatedAt": "2026-01-01T00:00:00.000Z",
-                        "tokenSource": "manual",
-                    }
-                },
-            }
-        },
-        {"CLINE_NO_AUTO_UPDATE": "1", "CLINE_TELEMETRY_DISABLED": "1"},
     ),
 }
 
@@ -189,7 +172,7 @@ def _install(name, package):
 def loopback_only():
     """Cut this thread, and all that it starts, off from the network, where Linux lets this user do that."""
     with contextlib.ExitStack() as stack:
-        with contextlib.suppress(FileNotFoundError, PermissionError):
+        with contextlib.suppress(OSError):
             usual_network = stack.enter_context(Path("/proc/thread-self/ns/net").open())
             os.unshare(os.CLONE_NEWNET)
             stack.callback(os.setns, usual_network)

@@ -5,7 +5,7 @@ import secrets
 
 from toolmend.samples.sample import DONE, to_stream
 
-MODEL = "leaky"
+MODEL = "some-org/leaky:8b"
 ANSWER = "The copy is made."
 
 
@@ -27,7 +27,7 @@ class LeakyModel:
 
     def __call__(self, wire):
         path = wire.received.path.partition("?")[0]
-        write = next((write for endpoint, write in _WRITERS.items() if path == endpoint), None)
+        write = _WRITERS.get(path)
         if path == "/v1/models":
             wire.sized(json.dumps({"data": [{"id": MODEL}]}).encode(), {"Content-Type": "application/json"})
         elif write is None:

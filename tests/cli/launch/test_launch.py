@@ -99,7 +99,8 @@ def test_the_named_key_is_the_only_secret_that_arrives(launch, upstream, options
     program = """
 ask()
 post({"X-Api-Key": env["ANTHROPIC_API_KEY"], "Authorization": "Bearer login", "Cookie": "login"}, "?key=login&a=1")
-post({"Authorization": "Bearer login"})
+post({"Authorization": "Bearer login", "Anthropic-Version": "1"})
+post({"Authorization": "Bearer " + env["TOOLMEND_TOKEN"], "Anthropic-Version": "1"})
 """
     assert finish(launch(program, *options, url=f"{upstream.url}/v1?version=2", SERVER_KEY=rig.KEY))[0] == 0
     sent = [(each.path, each.headers["Authorization"], each.headers["X-Api-Key"]) for each in upstream.received]
@@ -108,6 +109,7 @@ post({"Authorization": "Bearer login"})
         ("/v1/chat/completions?version=2", f"Bearer {key}", None),
         ("/v1/chat/completions?a=1&version=2", None, key),
         ("/v1/chat/completions?version=2", None, None),
+        ("/v1/chat/completions?version=2", f"Bearer {key}", key),
     ]
     assert not any("login" in str(each.headers) for each in upstream.received)
 
@@ -116,6 +118,7 @@ post({"Authorization": "Bearer login"})
     ("listing", "status", "message"),
     [
         ({"data": [{"id": "b\x1b[2J"}, {"id": "a"}]}, 200, "choose one with --model:\n  a\n  b\\x1b[2J\n"),
+        ([{"id": "{file:notes.txt}"}], 200, "unsafe name"),
         ({"data": None}, 200, "lists no model"),
         ({"data": [1]}, 200, "not a list of models"),
         ({}, 401, "--key-env"),
@@ -190,24 +193,37 @@ def test_a_killed_launcher_leaves_no_proxy_agent_or_files(launch, tmp_path, befo
     assert [path.suffix for path in tmp_path.glob("toolmend-*")] == [".log"]
 
 
-def test_ctrl_c_reaches_the_agent_once_and_the_proxy_never(launch):
-    program = """
-signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
-ask(); ready(); input(); ask()
-"""
-    take_terminal = (
-        "import os, sys, fcntl, termios; fcntl.ioctl(0, termios.TIOCSCTTY); os.execv(sys.argv[1], sys.argv[1:])"
-    )
+@pytest.fixture
+def in_terminal(launch):
+    """Starts a program with a controlling terminal. Returns the launcher, and a function that types there."""
+    take = "import os, sys, fcntl, termios; fcntl.ioctl(0, termios.TIOCSCTTY); os.execv(sys.argv[1], sys.argv[1:])"
     keyboard, terminal = os.openpty()
-    process = launch(program, wrapper=[sys.executable, "-c", take_terminal], stdin=terminal)
+    yield lambda program: (
+        launch(program, wrapper=[sys.executable, "-c", take], stdin=terminal),
+        lambda keys: os.write(keyboard, keys),
+    )
+    os.close(keyboard)
+    os.close(terminal)
+
+
+def test_ctrl_c_reaches_the_agent_once_and_the_proxy_never(in_terminal):
+    process, press = in_terminal("""
+signal.signal(signal.SIGINT, lambda *_: os.write(1, b"interrupted\\n"))
+ask(); ready(); input(); ask()
+""")
     port_of(process)
     # Two signals that arrive together count as one, so the launcher is held until the agent has had its own.
     process.send_signal(signal.SIGSTOP)
     os.waitpid(process.pid, os.WUNTRACED)
-    os.write(keyboard, b"\x03")
+    press(b"\x03")
     assert process.stdout.readline() == "interrupted\n"
     process.send_signal(signal.SIGCONT)
-    os.write(keyboard, b"\n")
+    press(b"\n")
     assert finish(process)[:2] == (0, "")
-    os.close(keyboard)
-    os.close(terminal)
+
+
+def test_an_agent_that_suspends_itself_gives_the_terminal_back(in_terminal):
+    process, _ = in_terminal("signal.raise_signal(signal.SIGSTOP); print('resumed')")
+    assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+    process.send_signal(signal.SIGCONT)
+    assert finish(process)[:2] == (0, "resumed\n")

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if os.name != "posix":
         raise StartError("launch needs Linux, macOS or WSL; use `toolmend serve` here")
-    from . import foreground
+    from . import foreground  # It cannot be imported on Windows, where the other commands work.
 
     route = Route.from_environment(Upstream.parse(args.url))
     key = _key_in(args.key_env) if args.key_env else _PLACEHOLDER_KEY
@@ -51,26 +51,17 @@ def run(args: argparse.Namespace) -> int:
     token = f"toolmend-{secrets.token_hex(16)}"
 
     with tempfile.TemporaryDirectory(prefix="toolmend-", ignore_cleanup_errors=True) as folder:
-        # Both are closed here, so that the agent is refused, and does not wait, if the proxy dies.
-        with (
-            mitm.listen() as listener,
-            tempfile.NamedTemporaryFile(prefix="toolmend-", suffix=".log", delete=False) as log,
-        ):
-            port = listener.getsockname()[1]
-            plan = ProxyPlan(
-                route, listener.fileno(), port, [*args.set, *web_options], token, key, web_url, Path(folder)
-            )
-            proxy = BackgroundProxy(plan, log)
+        proxy = BackgroundProxy(ProxyPlan(route, [*args.set, *web_options], token, key, web_url, Path(folder)))
         try:
-            _say(f"{model} at {route.upstream.origin}; the log is {log.name}")
+            _say(f"{model} at {route.upstream.origin}; the log is {proxy.log}")
             if web_url:
                 _say(f"the flows are at {web_url}")
-            target = agents.Target.behind(port, route.upstream, model, token, Path(folder))
+            target = agents.Target.behind(proxy.port, route.upstream, model, token, Path(folder))
             command, environment = agents.prepare(args.agent, args.passed_on, target)
             status = foreground.run(command, environment, on_start=proxy.attach)
         finally:
             lasted = proxy.stop()
-    _sum_up(Path(log.name), lasted=lasted)
+    _sum_up(proxy.log, lasted=lasted)
     return foreground.end_like(status)
 
 

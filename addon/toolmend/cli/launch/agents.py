@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 
 from ...proxy.command import StartError
@@ -131,22 +130,11 @@ def _pi(target: Target) -> AgentSetup:
         "contextWindow": 128_000,
         "maxTokens": 16_384,
     }
-    provider = {"baseUrl": target.openai_url, "apiKey": target.token, "api": "openai-completions", "models": [model]}
-    extension = f"export default (pi) => pi.registerProvider({json.dumps(_PROVIDER)}, {json.dumps(provider)});"
-    file = target.file("toolmend.js", extension)
+    provider = {"baseUrl": target.openai_url, "api": "openai-completions", "models": [model]}
+    # pi keeps a compiled copy of an extension, so the token stays out of it.
+    with_token = f"{{...{json.dumps(provider)}, apiKey: process.env.{_TOKEN_VARIABLE}}}"
+    file = target.file("toolmend.js", f'export default (pi) => pi.registerProvider("{_PROVIDER}", {with_token});')
     return AgentSetup(["--extension", file, "--provider", _PROVIDER, "--model", target.model])
-
-
-def _cline(target: Target) -> AgentSetup:
-    kind = "openai-compatible"
-    settings = {"provider": kind, "apiKey": target.token, "model": target.model, "baseUrl": target.openai_url}
-    provider = {"settings": settings, "updatedAt": f"{datetime.now(UTC):%FT%TZ}", "tokenSource": "manual"}
-    providers = {"version": 1, "lastUsedProvider": kind, "providers": {kind: provider}}
-    variables = {
-        "CLINE_PROVIDER_SETTINGS_PATH": target.file("providers.json", json.dumps(providers)),
-        "CLINE_SESSION_BACKEND_MODE": "local",  # Its shared daemon would keep these settings after the run.
-    }
-    return AgentSetup(variables=variables)
 
 
 def _any_command(target: Target) -> AgentSetup:
@@ -165,5 +153,4 @@ AGENTS: dict[str, Callable[[Target], AgentSetup]] = {
     "opencode": _opencode,
     "qwen": _qwen,
     "pi": _pi,
-    "cline": _cline,
 }

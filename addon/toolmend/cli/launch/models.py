@@ -29,7 +29,11 @@ def only_model(route: Route, key: str) -> str:
     if len(names) > 1:
         listing = "".join(f"\n  {printable(name)}" for name in names)
         raise StartError(f"the server has {len(names)} models; choose one with --model:{listing}")
-    return names[0]
+    [name] = names
+    # It goes into the agent's arguments and settings, and opencode would replace {file:…} there by the file.
+    if name.startswith("-") or "{" in name or not name.isprintable():
+        raise StartError(f"the server's model has an unsafe name, {name!r}; if you trust it, give it with --model")
+    return name
 
 
 def _get(route: Route, path: str, key: str) -> bytes:

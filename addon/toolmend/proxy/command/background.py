@@ -10,8 +10,10 @@ import os
 import pickle
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from dataclasses import dataclass, field
@@ -29,8 +31,6 @@ class ProxyPlan:
     """All that the process needs. It goes through the pipe, since any user can read a command line."""
 
     route: Route
-    listener: int  # A file descriptor.
-    port: int
     options: list[str] = field(repr=False)
     token: str = field(repr=False)
     key: str = field(repr=False)
@@ -41,15 +41,23 @@ class ProxyPlan:
 class BackgroundProxy:
     """The command's side."""
 
-    def __init__(self, plan: ProxyPlan, log: IO[bytes]) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],  # -P: the agent's project must not shadow a module.
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            pass_fds=[plan.listener],
-            start_new_session=True,
-        )
+    def __init__(self, plan: ProxyPlan) -> None:
+        # Our copy of the socket is closed, so that the agent is refused, and does not wait, if the proxy dies.
+        with (
+            mitm.listen() as listener,
+            tempfile.NamedTemporaryFile(prefix="toolmend-", suffix=".log", delete=False) as log,
+        ):
+            self.port: int = listener.getsockname()[1]
+            self.log = Path(log.name)
+            self._process = subprocess.Popen(
+                # With -P, no file of the agent's project can stand in for a module.
+                [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                pass_fds=[listener.fileno()],
+                start_new_session=True,
+            )
         self._send(plan)
 
     def attach(self, agent_pid: int) -> None:
@@ -76,19 +84,21 @@ class BackgroundProxy:
 def _main() -> int:
     pipe = os.fdopen(os.dup(0), "rb")  # Python cannot exit while a thread reads `sys.stdin` itself.
     plan: ProxyPlan = pickle.load(pipe)
+    listener = socket.socket(fileno=int(sys.argv[1]))
     threading.Thread(target=_end_with_command, args=(pipe, plan.folder), daemon=True).start()
 
+    # Only now, because mitmproxy is slow to load, and the command imports this module too.
     from .credentials import Credentials
     from .handover import Handover
     from .routing import Routing
 
-    upstream = plan.route.upstream
+    upstream, port = plan.route.upstream, listener.getsockname()[1]
     addons = [
         Routing([plan.route]),
         Credentials(upstream, plan.token, plan.key),
-        Handover(plan.listener, upstream.mode(plan.port), plan.web_url),
+        Handover(listener, upstream.mode(port), plan.web_url),
     ]
-    words = [*mitm.arguments({plan.port: upstream}), "--no-server", *mitm.set_options(*plan.options)]
+    words = [*mitm.arguments({port: upstream}), "--no-server", *mitm.set_options(*plan.options)]
     return mitm.run(words, web=bool(plan.web_url), addons=addons)
 
 

@@ -27,6 +27,13 @@ class Credentials:
         if flow.is_replay:
             return
         request = flow.request
+        self._replace_secret_headers(request)
+        for parameter in [each for each in request.query if is_secret(each.encode(errors="replace"), b"")]:
+            del request.query[parameter]
+        # Agents append their endpoint to the base URL, so theirs cannot have the query.
+        request.path = self._upstream.with_query(request.path)
+
+    def _replace_secret_headers(self, request: http.Request) -> None:
         kept = []
         for name, value in request.headers.fields:
             if not is_secret(name, value):
@@ -36,10 +43,8 @@ class Credentials:
             else:
                 self._warn_once(name)
         request.headers.fields = tuple(kept)
-        for parameter in [each for each in request.query if is_secret(each.encode(errors="replace"), b"")]:
-            del request.query[parameter]
-        # Agents append their endpoint to the base URL, so theirs cannot have the query.
-        request.path = self._upstream.with_query(request.path)
+        if "anthropic-version" in request.headers and "authorization" in request.headers:
+            request.headers["x-api-key"] = self._key  # Servers of Messages differ in which of the two they read.
 
     def _warn_once(self, header: bytes) -> None:
         if not self._has_warned:

@@ -19,8 +19,8 @@ async def accept_on(listener: socket.socket, mode: str) -> asyncio.Server:
 class Handover:
     name = "toolmend-handover"
 
-    def __init__(self, descriptor: int, mode: str, web_url: str | None) -> None:
-        self._listener, self._mode, self._web_url = socket.socket(fileno=descriptor), mode, web_url
+    def __init__(self, listener: socket.socket, mode: str, web_url: str | None) -> None:
+        self._listener, self._mode, self._web_url = listener, mode, web_url
         self._accepting: asyncio.Task[asyncio.Server] | None = None
 
     def running(self) -> None:
