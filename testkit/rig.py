@@ -20,6 +20,7 @@ from pathlib import Path
 import h2.config
 import h2.connection
 import h2.events
+import httpx
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -31,6 +32,7 @@ ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 KEY = "sk-test-0123456789abcdefghij"
 SSE = {"Content-Type": "text/event-stream"}
+JSON = {"Content-Type": "application/json"}
 PATIENCE = 30
 
 
@@ -113,6 +115,8 @@ class Wire(socketserver.StreamRequestHandler):
 class H2Wire(socketserver.BaseRequestHandler):
     """One HTTP/2 connection. A script gets `connection` and `stream_id` to write frames with."""
 
+    headed = None  # The latest stream that has its headers.
+
     def handle(self):
         self.connection = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False))
         self.connection.initiate_connection()
@@ -120,13 +124,15 @@ class H2Wire(socketserver.BaseRequestHandler):
             for event in self.connection.receive_data(data):
                 if isinstance(event, h2.events.StreamEnded):
                     self.stream_id = event.stream_id
-                    self.connection.send_headers(
-                        self.stream_id, [(":status", "200"), ("content-type", "text/event-stream")]
-                    )
                     self.server.script(self)
+                elif isinstance(event, h2.events.StreamReset):
+                    self.server.resets.append(event.stream_id)
             self.request.sendall(self.connection.data_to_send())
 
-    def frames(self, *pieces, end=False):
+    def frames(self, *pieces, end=False, status=200):
+        if self.headed != self.stream_id:
+            self.headed = self.stream_id
+            self.connection.send_headers(self.headed, [(":status", str(status)), ("content-type", SSE["Content-Type"])])
         for piece in pieces:
             self.connection.send_data(self.stream_id, piece)
         if end:
@@ -144,6 +150,7 @@ class Server(socketserver.ThreadingTCPServer):
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.server_address[1]}"
         self.received = []
+        self.resets = []  # The HTTP/2 streams that the proxy cancelled.
         self.script = None
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -237,9 +244,32 @@ def start(folder, upstream, *options, program="mitmdump", script="addon"):
     return Proxy(folder, [BIN / program, "-s", script, "--mode", mode, *options], port)
 
 
-def run_once(folder, *words):
+@contextlib.contextmanager
+def start_web(folder, upstream, *options):
+    """The same under mitmweb. `api` is then a client of its HTTP API, which is what its buttons call."""
+    port, password, token = free_port(), "test-password", "0" * 32  # Tornado only checks that the tokens agree.
+    options = ["--no-web-open-browser", "--web-port", str(port), "--set", f"web_password={password}", *options]
+    headers = {"Authorization": f"Bearer {password}", "X-XSRFToken": token}
+    headers["Cookie"] = f"_mitmproxy_xsrf={token}; _xsrf={token}"
+    with (
+        start(folder, upstream, *options, program="mitmweb") as proxy,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, trust_env=False, timeout=PATIENCE) as api,
+    ):
+        wait_until(lambda: is_listening(port))
+        api.event_hooks["response"].append(httpx.Response.raise_for_status)
+        proxy.api = api
+        yield proxy
+
+
+def in_turn(*scripts):
+    """A script that answers each request with the next of `scripts`."""
+    remaining = iter(scripts)
+    return lambda wire: next(remaining)(wire)
+
+
+def run_once(folder, *words, script="addon"):
     """Run a mitmdump that ends by itself."""
-    command = [BIN / "mitmdump", "--set", f"confdir={folder}", "-s", "addon", "-n", *words]
+    command = [BIN / "mitmdump", "--set", f"confdir={folder}", "-s", script, "-n", *words]
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=60, check=False)
 
 

@@ -3,6 +3,7 @@
 mitmproxy reloads only the entry script, so these objects, and the flows they follow, outlast a reload.
 """
 
+from .early_clients import EarlyClients
 from .keys import Keys
 from .options import Options
 from .traffic.repair import Repair
@@ -12,4 +13,4 @@ from .ui.tally import Tally
 _options = Options()
 _repair = Repair(_options)
 
-addons = [_options, Keys(_options), _repair, Tally(), Interface(_repair)]
+addons = [EarlyClients(), _options, Keys(_options), _repair, Tally(), Interface(_repair)]

@@ -6,14 +6,7 @@ import socket
 import threading
 import webbrowser
 
-from mitmproxy import ctx
-from mitmproxy.proxy import mode_servers
-
-
-async def accept_on(listener: socket.socket, mode: str) -> asyncio.Server:
-    """Serve a socket that is already listening. mitmproxy itself can only open its own."""
-    instance = mode_servers.ServerInstance.make(mode, ctx.master.addons.get("proxyserver"))  # type: ignore[var-annotated]
-    return await asyncio.start_server(instance.handle_stream, sock=listener)
+from ..compat import accept_on
 
 
 class Handover:

@@ -53,10 +53,9 @@ def run(words: Sequence[str], *, web: bool, verbose: bool = False, addons: Seque
     """The hooks of `addons` run before toolmend's own."""
     from mitmproxy.tools import main
 
-    from ..early_clients import EarlyClients
     from .quiet import Quiet
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)  # So that a log file can be followed.
-    command_addons[:] = [EarlyClients(), *addons] if verbose else [EarlyClients(), Quiet(), *addons]
+    command_addons[:] = addons if verbose else [Quiet(), *addons]
     return (main.mitmweb if web else main.mitmdump)(["-s", str(_COMMAND_SCRIPT), *words]) or 0

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+from mitmproxy import http
+
 from ...exchange.exchange import Exchange
 from ...exchange.tries import UpstreamTry
 from ...protocols.model import Request
@@ -12,6 +14,7 @@ from ...report.record import Fate, Progress, Record, Timing, Try, status_finding
 class HandledFlow:
     exchange: Exchange
     url: str
+    message: http.Request  # The flow's request, which Revert may replace meanwhile.
     via_gateway: bool = False
     advice: str = ""  # For the user, should the request be refused.
     behind: list[tuple["HandledFlow", bool]] = field(default_factory=list)  # Each with whether it may be another's.

@@ -129,7 +129,9 @@ class Repair:
         is_inner = bool(settings.provider_port) and flow.client_conn.sockname[1] == settings.provider_port
         policy = replace(settings.policy, observe=True) if is_inner else settings.policy
         exchange = Exchange(*identified, body, policy, others_running=len(self.active))
-        handled = HandledFlow(exchange, public_url(flow), via_gateway=bool(settings.provider_port) and not is_inner)
+        handled = HandledFlow(
+            exchange, public_url(flow), flow.request, via_gateway=bool(settings.provider_port) and not is_inner
+        )
         if is_inner:
             pairing.attach(handled, self.active.values())
         self.active[flow] = handled
@@ -151,6 +153,7 @@ class Repair:
 
     def _finish(self, flow: http.HTTPFlow, handled: HandledFlow, record: Record) -> None:
         del self.active[flow]
+        flow.request = handled.message
         self._turns.finish(flow, handled)
         if flow.response and flow.response.stream:
             messages.keep_sent_body(flow.response, record.client)
