@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from toolmend.context import RequestContext, Tool
 from toolmend.markup import Fate, FoundCall, Recovery, Span
@@ -36,6 +37,9 @@ class Result:
     refused: list[str] = field(default_factory=list)
     found: list[FoundCall] = field(default_factory=list)
     edit_rules: set[str] = field(default_factory=set)
+    failure: str | None = None
+    text_if_dropped: str = ""
+    text_if_kept: str = ""
 
 
 def pieces(text, rng, longest=12):
@@ -60,19 +64,27 @@ def play(content, reasoning=(), *, context=CONTEXT, whole=True, native=(), disab
         assert held >= 0
         spans += decided
     end = recovery.finish(whole=whole, native=native)
-    text, start, by_fate = "".join(content), 0, {fate: [] for fate in Fate}
-    for span in spans + list(end.spans):
-        assert (span.rule is None) == (span.fate is Fate.KEEP)
-        by_fate[span.fate].append(text[start : start + span.length])
-        start += span.length
-    assert start == len(text)
+    text = "".join(content)
+
+    def with_fate(fate, rest):
+        every = [*spans, *rest]
+        assert all((span.rule is None) == (span.fate is Fate.KEEP) and span.length > 0 for span in rest)
+        starts = list(accumulate((span.length for span in every), initial=0))
+        assert starts[-1] == len(text)
+        return "".join(
+            text[at : at + span.length] for at, span in zip(starts, every, strict=False) if span.fate is fate
+        )
+
     return Result(
-        "".join(by_fate[Fate.KEEP]),
+        with_fate(Fate.KEEP, end.spans),
         [(call.tool.name, call.arguments) for call in end.calls],
-        "".join(by_fate[Fate.REASONING]),
+        with_fate(Fate.REASONING, end.spans),
         [str(refusal.rule) for refusal in end.refusals],
         list(end.calls),
         {str(span.rule) for span in spans + list(end.spans) if span.rule},
+        end.failure and end.failure.name,
+        with_fate(Fate.KEEP, end.spans_if_dropped),
+        with_fate(Fate.KEEP, end.spans_if_kept),
     )
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.markup.replies import CONTEXT, recover, tool
+from testkit.families import FAMILIES
+from tests.markup.replies import recover, tool
 from toolmend import limits
 from toolmend.context import RequestContext
-from toolmend.markup import call_in_name
 
 LS = ("run", {"command": "ls"})
 LS_5 = ("run", {"command": "ls", "timeout": 5})
@@ -25,6 +25,23 @@ SLOPPY = {
     "no inner closers": ("<tool_call><function=run><parameter=command>ls</tool_call>", [LS]),
     "no inner closers, twice": ("<tool_call><function=run><parameter=command>ls</tool_call>" * 2, [LS, LS]),
     "no function closer": ("<tool_call><function=run><parameter=command>ls</parameter></tool_call>", [LS]),
+    "no closers after the last value": ("<function=run>\n<parameter=command>\nls\n</parameter>\n", [LS]),
+    "half an invoke's closer": ('<invoke name="run"><parameter name="command">ls</parameter></inv', [LS]),
+    "header's start lost": ("run>\n<parameter=command>\nls\n</parameter>\n</function>\n" * 2, [LS, LS]),
+    "header's bracket lost": ("<tool_call>\nfunction=run>\n<parameter=command>\nls\n</parameter>\n</function>", [LS]),
+    "JSON in the header": ('<function=run={"command": "ls"}</function><function=get_time({})></function>', [LS, TIME]),
+    "bracket": ('[Tool call: run({"command": "ls"})]\n[Calling tool: run(command="ls")]', [LS, LS]),
+    "bracket, then JSON": ('[Tool Call: run]\nArguments: {"command": "ls"}\n[tool_call: get_time]', [LS, TIME]),
+    "bracket tags": (f"[TOOL_REQUEST]{JSON}[END_TOOL_REQUEST]", [LS]),
+    "opener for closer": (f"<tool_call>{JSON}\n<tool_call>", [LS]),
+    "unknown end token": (f"<tool_call>{JSON}</tool_call>\n<|observation|>", [LS]),
+    "respelt name": (f"<tool_call>{JSON.replace('run', 'Run')}", [LS]),
+    "respelt key, typed as the declared one": (
+        "<function=run><parameter=Command>7</parameter></function>",
+        [("run", {"Command": "7"})],
+    ),
+    "wrapped": (f'<tool_call>{{"name": "multi_tool_use.parallel", "arguments": {{"a": [{JSON}, {JSON}]}}}}', [LS, LS]),
+    "raw backslashes": ("<tool_call>" + JSON.replace("ls", r"C:\Users\new"), [("run", {"command": r"C:\Users\new"})]),
     "JSON for parameters": ('<function=run>{"command": "ls"}</function>', [LS]),
     "mixed dialects": ('<function=run><parameter name="command">ls</parameter></invoke>', [LS]),
     "single and no quotes": ("<invoke name='run'><parameter name=command>ls</parameter></invoke>", [LS]),
@@ -176,6 +193,20 @@ def test_a_value_may_be_xml_with_the_dialects_own_tags():
     assert recover(text).calls == [("run", {"command": xml})]
 
 
+@pytest.mark.parametrize(
+    "xml",
+    [
+        '<svc>\n<parameter name="timeout">30</parameter>\n</svc>',
+        '<parameter name="timeout">soon</parameter>',
+        '<parameter name="a">1</parameter>\n<parameter name="timeout">2</parameter>\n<parameter name="b">3</parameter>.',
+    ],
+)
+@pytest.mark.parametrize("rest", [{}, {"timeout": 5}])
+def test_a_value_may_hold_the_key_of_another_parameter(xml, rest):
+    call = ("run", {"command": f"cat <<EOF\n{xml}", **rest})
+    assert recover(FAMILIES["anthropic-style"]([call])).calls == [call]
+
+
 def test_entities_are_decoded_only_where_the_dialect_has_them():
     text = '<function name="run"><param name="command">a &amp;&amp; b &amp;lt;</param></function>'
     assert recover(text).calls == [("run", {"command": "a && b &lt;"})]
@@ -186,7 +217,8 @@ def test_entities_are_decoded_only_where_the_dialect_has_them():
 @pytest.mark.parametrize(
     ("literal", "value"),
     [
-        (r'"C:\dir\\n\n\777"', "C:\\dir\\n\n\\777"),
+        (r'"C:\dir\new"', r"C:\dir\new"),
+        (r'"a\\n\n(\777)"', "a\\n\n(\\777)"),
         (r"r'\d\n'", r"\d\n"),
         ('"""say "hi"\n"""', 'say "hi"\n'),
         (r'"\ud83d\ude00 数\é"', "😀 数\\é"),
@@ -233,7 +265,11 @@ ANALYSIS = "<|channel|>analysis<|message|>Hmm.<|end|><|start|>assistant"
         (" to=self<|message|>Hmm.<|eom|><|start|>assistant to=user<|message|>Hi.<|eot|>", "Hi.", "Hmm.", []),
         ("<|content_thinking|>Hmm.<|end_message|><|message_model|><|content_text|>Hi.", "Hi.", "Hmm.", []),
         ("<|open|>response<|sep|>Hi.<|close|>response<|sep|><|close|>message<|sep|>", "Hi.", "", []),
-        (f"So.{MESSAGE}<|eom|><|start|>assistant to=self<|message|>Hmm.", "So.", "Hmm.", [TIME]),
+        ("<|channel|>final<|message|>> Quoted.<|return|>", "> Quoted.", "", []),
+        ("<|channel>thought\nA ` and ```\n<channel|>Hi `x`.", "Hi `x`.", "A ` and ```\n", []),
+        ("<|channel>thought\n<channel|><|tool_call>call:get_time{}<tool_call|>", "", "", [TIME]),
+        ("<|channel>thought\nSo: <|tool_call>call:get_time{}", "", "So: <|tool_call>call:get_time{}", [TIME]),
+        ("<channel|>Hi.", "Hi.", "", []),
         ("analysisHmm.assistantfinalHi.", "Hi.", "Hmm.", []),
         ('analysisHmm.assistantcommentary to=functions.run json{"command":"ls"}', "", "Hmm.", [LS]),
         ("analysisResult = 1", "analysisResult = 1", "", []),
@@ -255,10 +291,10 @@ def test_a_header_inside_an_answer_is_text():
     assert (result.text, result.calls) == (f"It writes {MESSAGE}", [])
 
 
-def test_a_message_after_a_refused_call_is_still_read():
-    refused = "<|channel|>commentary to=functions.walk<|message|>{}<|call|>"
-    result = recover(refused + MESSAGE)
-    assert (result.text, result.calls) == (refused, [TIME])
+def test_a_message_to_a_tool_is_a_draft_if_the_model_goes_on():
+    draft = "<|channel|>commentary to=functions.walk<|message|>{}<|call|>"
+    result = recover(f"{draft}<|start|>assistant{ANALYSIS}{MESSAGE.removeprefix('<|start|>assistant')}")
+    assert (result.text, result.moved, result.calls) == (draft, "Hmm.", [TIME])
 
 
 def test_framing_can_be_turned_off():
@@ -272,9 +308,9 @@ def test_a_message_for_a_built_in_tool_stays_text():
     assert (result.text, result.calls, result.refused) == (text, [], ["markup-undeclared"])
 
 
-def test_text_round_calls_is_kept_and_white_space_between_them_is_not():
+def test_text_before_calls_is_kept_and_white_space_between_and_after_them_is_not():
     call = f"<tool_call>{JSON}</tool_call>"
-    assert recover(f" A\n{call}\n\n{call}\nB\n{call} ").text == " A\n\nB\n "
+    assert recover(f" A\n{call}\n\n{call} ").text == " A\n"
     assert recover(f"\n\n{call}\n").text == ""
 
 
@@ -282,23 +318,6 @@ def test_a_glued_name_and_key_are_split_only_one_way():
     context = RequestContext([tool("get", file_path="string"), tool("getfile_", path="string")])
     result = recover(f"<tool_call>getfile_path</arg_key>{VALUE}</tool_call>", context=context)
     assert (result.calls, result.refused) == ([], ["markup-ambiguous"])
-
-
-@pytest.mark.parametrize(
-    ("name", "arguments"),
-    [
-        (f"run<arg_key>command</arg_key>{VALUE}", {"command": "ls"}),
-        (f"<tool_call>run\n<arg_key>command</arg_key>\n{VALUE}\n</tool_call>", {"command": "ls"}),
-        (f"runcommand</arg_key>{VALUE}", {"command": "ls"}),
-        ("run<arg_key>command</arg_key><arg_value>rm -r w", None),
-        (f"other<arg_key>command</arg_key>{VALUE}", None),
-        ("run</tool_call>", None),
-        ("run", None),
-    ],
-)
-def test_markup_in_the_name_of_a_native_call(name, arguments):
-    call = call_in_name(name, CONTEXT)
-    assert (call and call.arguments) == arguments
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from tests.markup.replies import CONTEXT, recover, tool
-from toolmend.context import History
 
 LS = ("run", {"command": "ls"})
 JSON = '{"name": "run", "arguments": {"command": "ls"}}'
@@ -14,26 +13,37 @@ OPEN = "<tool_call>\n<function=run>\n<parameter=command>\n"
 XML = f"{OPEN}ls\n</parameter>\n</function>\n</tool_call>"
 DRAFT = CALL.replace("ls", "rm")
 
+FAILURES = {"undeclared": "UNDECLARED", "cut-short": "CUT", "ambiguous": "UNREADABLE"}
 REFUSED = {
     "undeclared": [
-        CALL.replace("run", "Run"),
+        XML.replace("run", "walk") + CALL,
+        XML.replace("<function=run>", ""),
         XML.replace("run", "walk"),
         XML.replace("run", "save").replace("ls", CALL),
         '<|tool_call_begin|>call_81<|tool_call_argument_begin|>{"command": "ls"}<|tool_call_end|>',
         f'[TOOL_CALLS][{JSON}, {{"name": "walk", "arguments": {{}}}}]',
     ],
     "quoted": [
-        f"```xml\n{XML}\n```",
-        f"~~~\n```\n{XML}\n```\n~~~",
-        f"````\n```\n{XML}\n````",
+        f"```xml\n{XML}",
+        f"~~~\n```\n{XML}",
+        f"````\n```\n{XML}",
         f"```\n``` no\n{XML}",
         f"```\n       ```\n{XML}",
-        f"1. Like so:\n\n     ```\n\n     {CALL}\n     ```",
-        f"Like so: ```xml\n{XML}\n\n{XML}\n```",
+        f"Like so: ```xml\n{XML}",
         f"It writes `{XML}` and stops.",
         f"It writes `` a ` {CALL} ``.",
         f"It writes `\n{CALL}`.",
+        f"> It says:\n{CALL}",
+        f"    {CALL}",
+    ],
+    "drafted": [
+        f"{CALL}\nShall I?",
+        f"[{CALL}]",
+        f"{CALL.replace('run', 'walk')} is no tool of mine.",
         'sample = "<tool_call>get_time</tool_call>"',
+        "<tools>\n<function=get_time>\n</function>\n</tools>",
+        XML.replace("ls", "a\n</parameter>\n</function>\nb"),
+        XML.replace("ls", "```\n</parameter>\n</function>\n```\nb"),
     ],
     "mentioned": [
         "The <tool_call> tag opens it.",
@@ -42,11 +52,19 @@ REFUSED = {
         "It is <function=apply_patch> and ends with </function>",
         "It is <tool_call>apply_patch and ends with </tool_call>",
         "Models end with the <tool_call> tag.",
-        "<tool_call>",
+        "It ends with <tool_call>",
+        "<tool_call>标签的用法",
+        'Write <tool_call>{"name": "run", "arguments": {...}} to call it.',
+        "<function=run></function>\n<function=get_time></function>",
     ],
     "cut-short": [
+        "<tool_call>",
+        "<tool_call>wri",
+        "<｜DSML｜function_calls",
+        f"{CALL}\n<function=run>",
+        "<tool_call><function=write_file><parameter=path>a</parameter><parameter=content>b</function>",
         f"{OPEN}rm -r work",
-        f"{OPEN}ls\n</parameter>",
+        "<function=write_file>\n<parameter=path>\na\n</parameter>",
         f"{OPEN}echo </tool_call>",
         f"{OPEN}rm -r w\n{XML}",
         f"{CALL}\n{OPEN}rm",
@@ -58,8 +76,11 @@ REFUSED = {
         "<tool_call>run<arg_key>command</arg_key><arg_value>ls</arg_value><arg_k",
     ],
     "ambiguous": [
-        XML.replace("ls", "a\n</parameter>\n</function>\nb"),
-        XML.replace("ls", "```\n</parameter>\n</function>\n```\nb"),
+        XML.replace("ls", "a\n</parameter>\n</function>"),
+        CALL.replace('"ls"', '"echo "a" b"'),
+        '<tool_call>{"command": "ls"}</tool_call>',
+        """<invoke name="run"><parameter name="command">grep '<parameter name="timeout">' f</parameter></invoke>""",
+        """<function=get_forecast><parameter=town>a <parameter=hours> b</parameter></function>""",
         XML.replace("ls", "a\n</parameter>\n<parameter=command>\nb"),
         CALL.replace("}}", "}"),
         '<tool_call>{"name": "run", "command": "ls"}</tool_call>',
@@ -87,6 +108,9 @@ REFUSED = {
 def test_refused_text_passes_unchanged(guard, text):
     result = recover(text)
     assert (result.text, result.calls, result.refused) == (text, [], [f"markup-{guard}"])
+    is_marked = not text.startswith("call:")
+    assert result.failure == (FAILURES.get(guard) if is_marked else None)
+    assert result.text_if_dropped == ("" if result.failure else text)
 
 
 @pytest.mark.parametrize(
@@ -118,8 +142,7 @@ def test_text_with_no_marker_gets_no_refusal(text):
     [
         ({"permitted": frozenset()}, XML, "not-permitted"),
         ({"permitted": frozenset({"get_time"})}, CALL, "not-permitted"),
-        ({"read_history": lambda: History(tool_results=[f"1: notes\n{XML}\n"])}, f"It says:\n{XML}", "echoed"),
-        ({"read_history": lambda: History(tool_results=[JSON])}, JSON, "echoed"),
+        ({"permitted": frozenset()}, CALL.replace("run", "walk"), "not-permitted"),
         ({"json_format": True}, JSON, "lookalike"),
     ],
 )
@@ -139,7 +162,12 @@ def test_the_request_can_rule_a_call_out(change, text, guard):
         "The `<tool_call>` tag: ",
         "The <tool_call> tag: ",
         "```inline``` code\n",
-        XML.replace("run", "walk"),
+        XML.replace("run", "walk") + " No.\n",
+        "Press the ` key. ",
+        "It opens with <tool_call>\n\n",
+        "> A quotation.\n\n",
+        "1. A step.\n\n    ",
+        "- A step.\n  ```\n  code\n",
     ],
 )
 def test_a_real_call_after_a_doubtful_one(before):
@@ -151,6 +179,27 @@ def test_no_call_in_a_reply_that_was_cut():
     for content, reasoning in (CALL, ""), ("", CALL):
         result = recover(content, reasoning, whole=False)
         assert (result.text, result.calls, result.refused) == (content, [], ["markup-cut-short"])
+        assert (result.failure, result.text_if_dropped) == ("CUT", "")
+
+
+def test_only_a_failed_last_word_can_be_dropped():
+    result = recover(f"{DRAFT} No, this:\n{OPEN}rm -r")
+    assert (result.failure, result.text_if_dropped) == ("CUT", f"{DRAFT} No, this:\n")
+    assert recover(f"{OPEN}rm -r", native=[LS]).failure is None
+    assert recover("Hi.", f"{OPEN}rm -r").failure is None
+    assert recover("", f"{OPEN}rm -r").failure == "CUT"
+
+
+def test_a_call_with_no_marker_can_be_kept_as_text():
+    result = recover(f" {JSON}\n")
+    assert (result.text, result.text_if_kept) == ("", f" {JSON}\n")
+
+
+def test_a_near_miss_in_markup_is_reported_and_can_be_turned_off():
+    text = CALL.replace("run", "RUN")
+    [repair] = recover(text).found[0].repairs
+    assert (str(repair.rule), repair.detail) == ("name-near-miss", "`RUN` became `run`.")
+    assert recover(text, disabled=["name-near-miss"]).text == text
 
 
 def test_bare_data_that_shares_no_key_with_the_tool_stays():
@@ -180,14 +229,17 @@ def test_markerless_recovery_has_its_own_switch():
         ("I will use <tool_call>", "get the time", "get the time", []),
         (f"{CALL}\n{OPEN}", XML.removeprefix(OPEN), "", [LS, LS]),
         ("", f"<think>{DRAFT} No.</think>\n{CALL}", f"<think>{DRAFT} No.</think>", [LS]),
-        ("", f"<think>{CALL}</think>\n", f"<think>{CALL}</think>", [LS]),
-        ("", f"<think>So: {CALL}", f"<think>So: {CALL}", [LS]),
+        ("", f"<think>{CALL}</think>\n", "<think></think>", [LS]),
+        ("", f"<think>So: {CALL}", "<think>So: ", [LS]),
         ("", f"<think>{CALL}</think>Hi.", f"<think>{CALL}</think>Hi.", []),
         ("", f"[THINK]```\n[/THINK]{JSON}", "[THINK]```\n[/THINK]", [LS]),
         ("", f"{DRAFT} No.</think>{CALL}", f"{DRAFT} No.</think>", [LS]),
         ("", f"{CALL}</think>Hi.", f"{CALL}</think>Hi.", []),
         ("", f"<thought>{CALL}</thought>Hi.", f"<thought>{CALL}</thought>Hi.", []),
         ("", f"{CALL} No.<|END_THINKING|>Hi.", f"{CALL} No.<|END_THINKING|>Hi.", []),
+        ("", f"<think>{DRAFT}</think>{CALL}", f"<think>{DRAFT}</think>", [LS]),
+        ("", f"<think></think>So.<think>{DRAFT}</think>", f"<think></think>So.<think>{DRAFT}</think>", []),
+        (CALL, "</think>\n", "</think>", [LS]),
         ("", f"A <think> tag. {CALL}", "A <think> tag. ", [LS]),
     ],
 )
@@ -199,7 +251,8 @@ def test_drafts(reasoning, content, shown, calls):
 def test_faults_in_reasoning_are_reported_only_if_they_explain_the_reply():
     undeclared = CALL.replace("run", "walk")
     assert recover("", undeclared).refused == ["markup-undeclared"]
-    assert recover("Hi.", undeclared).refused == []
+    assert recover("Hi.", undeclared).refused == ["markup-drafted"]
+    assert recover("Hi.", "A <tool_call> tag.").refused == []
     assert recover("Hi.", CALL).refused == ["markup-drafted"]
     assert recover("", JSON).calls == []
 
@@ -222,18 +275,22 @@ def test_leftovers_beside_a_native_call_are_removed(leftover):
 
 
 @pytest.mark.parametrize(
-    ("text", "shown"),
+    "text",
     [
-        ("</tool_call>On it.", "On it."),
-        ("One.\n</function>\n</tool_call>\nTwo.", "One.\n\nTwo."),
-        ("It ends with </tool_call> there.", None),
-        ("<function>\n</function>\nis XML.", None),
-        ("Write <tool_call>...</tool_call> there.", None),
+        "我来搜索<tool_call>标签的用法",
+        "<tool_call>标签的用法",
+        'It misses "</tool_call>" so let me look.',
+        "Let me search for </tool_call>",
+        "搜索<tool_call>",
+        "Let me search for <function=run>",
+        "Let me search for <｜DSML｜function_calls",
+        "One.\n</tool_call>\nTwo.",
+        "<function>\n</function>\nis XML.",
+        f"{CALL} is what I will run.",
     ],
 )
-def test_stray_closers_in_mid_text_go_only_beside_a_call(text, shown):
-    assert recover(text, native=[LS]).text == (shown or text)
-    assert recover(text).text == text
+def test_a_sentence_beside_a_native_call_keeps_its_words(text):
+    assert recover(text, native=[LS]).text == text
 
 
 @pytest.mark.parametrize("arguments", [{"command": "pwd"}, None])

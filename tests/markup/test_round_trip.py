@@ -81,10 +81,10 @@ def test_calls_come_back_exactly(family):
     for _ in range(8):
         context, calls = random_calls(rng, family)
         before = "" if family in MARKERLESS | OPENS_THE_REPLY else rng.choice(["", "On it.", "See `a < b`.\n\n"])
-        after = "" if family in MARKERLESS else rng.choice(["", "\nDone."])
+        after = rng.choice(["", "\n", " <|im_end|>"])
         result = recover(before + FAMILIES[family](calls) + after, context=context)
         assert same_calls(result.calls, calls)
-        assert (result.text, result.refused) == (before + after, [])
+        assert (result.text, result.refused) == (before, [])
 
 
 @pytest.mark.parametrize("family", sorted(FAMILIES.keys() - MARKERLESS - OPENS_THE_REPLY))

@@ -1,9 +1,11 @@
-"""Reads one block of markup to its end, and applies the guards that the block alone can settle."""
+"""Reads one block of markup to its end, and says what it is: a call, a failed one, bare markers, or prose."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
+from ..nearmiss import mended
 from ..rules import Rule
 from . import dialects, grammars
 from .cursor import Parser
@@ -14,23 +16,33 @@ from .outcome import FoundCall, Refusal
 from .parse import BlockParse, NotACallError, excerpt
 
 CLOSING = (Sign.CLOSER, Sign.VALUE_END)
-_TRAILER = marker(*dialects.CLOSERS, *dialects.TRAILERS)
+RESPONSE_CLOSERS = re.compile(rf"(?:{dialects.RESPONSE_CLOSER}\s*+)++")
+_TRAILER = marker(*dialects.CLOSERS, *dialects.MESSAGE_ENDS, *dialects.TRAILERS)
+_JSON_TRAILER = marker(dialects.TOOLS_CLOSER)
+_SPECIAL_TOKEN = marker(dialects.SPECIAL_TOKEN)
+_MESSAGE_END = marker(*dialects.MESSAGE_ENDS)
+_TAG_OR_BLANK_LINE = marker(*dialects.CLOSERS, dialects.TAG_OPENER, dialects.SPECIAL_TOKEN, r"\n[ \t\r]{0,32}+\n")
+_JSON_START = re.compile(r"(?:```(?:json)?\s*+)?\[?\s*+\{")
+_ENDS_LIKE_DATA = ("}", "]", '"', "'", ">")
 _CONTEXT_CHARACTERS = 24
-_QUOTATION_MARKS = ("`", '"', "'")
-_SENTENCE_GOES_ON = re.compile(r" \w|[.,;:!?)]")
 
 
-@dataclass(slots=True)
+class Shape(Enum):
+    CALL = auto()  # It is written as one or more calls, though it may be refused.
+    MARKERS = auto()  # It holds nothing else, and is no part of a sentence.
+    PROSE = auto()
+
+
+@dataclass(eq=False, slots=True)
 class MarkupBlock:
+    shape: Shape
     start: int
     end: int
-    core: int = 0  # Where its last opener or header starts.
+    name: str = ""  # The last that it names.
+    text: str = ""  # Without the wrappers round it.
     calls: Sequence[FoundCall] = ()
     refusal: Refusal | None = None
-    raw_values: bool = False
-    cut: bool = False  # The text ends inside it.
-    leftover: bool = False  # It holds markers but no arguments, and is no part of a sentence.
-    held: bool = True  # False if its text has flowed on, and so cannot be removed.
+    marked: bool = True
     analysis: tuple[int, int] | None = None  # The part of it that is reasoning.
 
 
@@ -45,17 +57,17 @@ def is_ordinary(token: Token[MarkerKind]) -> bool:
 def read_marked(parse: BlockParse, first: Token[MarkerKind]) -> Parser[MarkupBlock]:
     """Read the block that starts with `first`, which the cursor has just passed."""
     opener = yield from _skip_wrappers(parse, first)
+    if opener is None:
+        return _closers(parse)
     markers_end = parse.end
     parse.marked = opener is not first or first.kind is not Sign.NOTATION_HEADER
     try:
-        if opener is None:
-            raise NotACallError
         if isinstance(opener.kind, Wrapper):
             yield from grammars.read_after_opener(parse, opener.kind)
         else:
             yield from grammars.read_after_header(parse, opener)
     except NotACallError:
-        return _failed(parse, opener, markers_end) if parse.marked else _failed_markerless(parse)
+        return (yield from _failed(parse, opener, markers_end)) if parse.marked else _failed_markerless(parse)
     if not parse.marked:
         _refuse_as_part_of_reply(parse)
     return (yield from _finished(parse))
@@ -80,8 +92,8 @@ def read_markerless(parse: BlockParse, first: Parser[None]) -> Parser[MarkupBloc
 
 
 def _skip_wrappers(parse: BlockParse, token: Token[MarkerKind]) -> Parser[Token[MarkerKind] | None]:
-    """Move past a run of markers, and return its last opener or header."""
-    cursor, opener = parse.cursor, None
+    """Move past a run of markers. Returns the last, unless that is a closer."""
+    cursor = parse.cursor
     while True:
         parse.end = token.end
         opener = None if token.kind in CLOSING else token
@@ -95,49 +107,55 @@ def _skip_wrappers(parse: BlockParse, token: Token[MarkerKind]) -> Parser[Token[
             return opener
         if token.kind is following.kind is Sign.MESSAGE_HEADER:  # A call with no arguments.
             return opener
+        ends_sentence = not parse.alone and token.start == parse.start and following.start > token.end
+        if ends_sentence and (opener is None or following.kind is token.kind):
+            return opener
         token, cursor.position = following, following.end
 
 
-def _skip_trailers(parse: BlockParse) -> Parser[None]:
-    while trailer := (yield from parse.cursor.take(_TRAILER)):
-        parse.trailers_end = trailer.end
+def _skip_trailers(parse: BlockParse) -> Parser[int]:
+    """Move past the closers and end tokens after a call, and return where the last one ends."""
+    cursor, end = parse.cursor, parse.end
+    is_json = bool(parse.calls) and parse.calls[-1].rule is Rule.MARKUP_TAGGED_JSON
+    while True:
+        trailer = yield from cursor.take(_TRAILER)
+        if trailer is None and (is_json or parse.refusal):
+            trailer = yield from cursor.take(_JSON_TRAILER)
+        if trailer is None and not (yield from cursor.peek(MARKERS)):
+            trailer = yield from cursor.take(_SPECIAL_TOKEN)
+        if trailer is None:
+            return end
+        end = trailer.end
 
 
 def _finished(parse: BlockParse) -> Parser[MarkupBlock]:
-    cursor = parse.cursor
-    if parse.calls:
-        _check_echo(parse)
     if not parse.marked:
         _check_markerless(parse)
-    yield from _skip_trailers(parse)
-    end = max(parse.end, parse.trailers_end)
-    if cursor.between(end, end + 1) in _QUOTATION_MARKS:
-        parse.refuse(Rule.MARKUP_QUOTED, f"A quotation mark closes the call to {excerpt(parse.named)}.")
-    refusal = parse.refusal if parse.marked else _markerless_refusal(parse)
-    return MarkupBlock(parse.start, end, parse.core, parse.calls, refusal, parse.raw_values)
+        if parse.refusal:
+            return _failed_markerless(parse)
+    end = yield from _skip_trailers(parse)
+    return _block(parse, Shape.CALL, end)
 
 
-def _check_echo(parse: BlockParse) -> None:
-    if parse.context.history.tool_results:
-        text = parse.cursor.between(parse.core, parse.end)
-        if any(text in result for result in parse.context.history.tool_results):
-            detail = f"The call to {excerpt(parse.named)} stands word for word in a tool result."
-            parse.refuse(Rule.MARKUP_ECHOED, detail)
+def _block(parse: BlockParse, shape: Shape, end: int) -> MarkupBlock:
+    text = parse.cursor.between(parse.core, parse.end)
+    return MarkupBlock(shape, parse.start, end, parse.named, text, parse.calls, parse.refusal, parse.marked)
 
 
 def _check_markerless(parse: BlockParse) -> None:
     for call in parse.calls:
-        if not _fits(call):
+        if not fits_schema(call):
             detail = f"The call to {excerpt(call.tool.name)} has no marker, and does not fit its schema."
             parse.refuse(Rule.MARKUP_LOOKALIKE, detail)
     parse.calls = [replace(call, rule=Rule.MARKUP_MARKERLESS) for call in parse.calls]
 
 
-def _fits(call: FoundCall) -> bool:
+def fits_schema(call: FoundCall) -> bool:
     """An open schema admits any keys, but data that shares none with the tool is no call to it."""
-    schema, arguments = call.tool.schema, call.arguments
+    schema = call.tool.schema
+    arguments = mended(call.arguments, schema)
     is_foreign = bool(arguments and schema.keys) and schema.keys.isdisjoint(arguments)
-    return call.tool.freeform or (not is_foreign and schema.fits(schema.retype(arguments)))
+    return call.tool.freeform or (not is_foreign and schema.fits(arguments))
 
 
 def _refuse_as_part_of_reply(parse: BlockParse) -> None:
@@ -145,40 +163,57 @@ def _refuse_as_part_of_reply(parse: BlockParse) -> None:
     parse.refuse(Rule.MARKUP_LOOKALIKE, detail)
 
 
-def _markerless_refusal(parse: BlockParse) -> Refusal | None:
-    """Text with no marker is worth a finding only if it names an offered tool."""
-    return parse.refusal if parse.context.find(parse.named) else None
-
-
 def _failed_markerless(parse: BlockParse) -> MarkupBlock:
+    """Text with no marker is worth a finding only if it names an offered tool."""
     if parse.begun:
         detail = f"The call to {excerpt(parse.named)} has no marker, and is cut or malformed."
         parse.refuse(Rule.MARKUP_LOOKALIKE, detail)
-    return MarkupBlock(parse.start, parse.cursor.position, refusal=_markerless_refusal(parse))
+    refusal = parse.refusal if parse.is_offered(parse.named) else None
+    return MarkupBlock(Shape.PROSE, parse.start, parse.cursor.position, refusal=refusal)
 
 
-def _failed(parse: BlockParse, opener: Token[MarkerKind] | None, markers_end: int) -> MarkupBlock:
+def _closers(parse: BlockParse) -> MarkupBlock:
+    is_framing = RESPONSE_CLOSERS.fullmatch(parse.cursor.between(parse.start, parse.end))
+    return _block(parse, Shape.MARKERS if parse.alone or is_framing else Shape.PROSE, parse.end)
+
+
+def _failed(parse: BlockParse, opener: Token[MarkerKind], markers_end: int) -> Parser[MarkupBlock]:
     """Tell a cut call from a malformed one, and both from a marker that was only mentioned."""
     cursor = parse.cursor
-    after = cursor.between(markers_end, markers_end + 2)
-    ends_text = cursor.ran_out and (parse.begun or not _SENTENCE_GOES_ON.match(after))
-    block = MarkupBlock(parse.start, cursor.position if parse.begun else markers_end)
-    if opener and is_ordinary(opener) and not parse.context.find(parse.named):
-        return block
-    if ends_text and parse.refusal is None:
-        block.end, block.leftover = len(cursor), not parse.begun
-        block.cut = bool(opener and (parse.named or cursor.between(markers_end, block.end).strip()))
-    if opener:
-        block.refusal = _explain(parse, opener, cut=block.cut)
-    return block
-
-
-def _explain(parse: BlockParse, opener: Token[MarkerKind], *, cut: bool) -> Refusal:
+    if is_ordinary(opener) and not parse.is_offered(parse.named):
+        return MarkupBlock(Shape.PROSE, parse.start, markers_end)
     call = f"call to {excerpt(parse.named)}" if parse.named else f"call after {excerpt(opener.text)}"
-    if cut:
-        return Refusal(Rule.MARKUP_CUT_SHORT, f"The text ends inside the {call}.")
-    if not parse.begun:
-        return Refusal(Rule.MARKUP_MENTIONED, f"No valid call follows {excerpt(opener.text)}.")
-    position = parse.cursor.position
-    place = excerpt(parse.cursor.between(max(position - _CONTEXT_CHARACTERS, parse.start), position))
-    return parse.refusal or Refusal(Rule.MARKUP_AMBIGUOUS, f"The {call} cannot be read past {place}.")
+    rest = cursor.between(markers_end, len(cursor) if cursor.ran_out else cursor.position).strip()
+    is_meant = parse.begun or bool(_JSON_START.match(rest) and (parse.alone or parse.is_offered(parse.named)))
+    if cursor.ran_out:
+        only_markers = parse.alone and not is_meant and rest[:1] in ("", "<", "[", "]")
+        if is_meant or only_markers or (parse.alone and _may_be_name(parse, rest)):
+            parse.refuse(Rule.MARKUP_CUT_SHORT, f"The text ends inside the {call}.")
+            parse.end = cursor.position = len(cursor)
+            return _block(parse, Shape.MARKERS if only_markers else Shape.CALL, parse.end)
+    elif is_meant:
+        place = cursor.between(max(cursor.position - _CONTEXT_CHARACTERS, parse.start), cursor.position)
+        parse.refuse(Rule.MARKUP_AMBIGUOUS, f"The {call} cannot be read past {excerpt(place)}.")
+        if (yield from _skip_malformed(parse, opener)):
+            return (yield from _finished(parse))
+    mention = Refusal(Rule.MARKUP_MENTIONED, f"No valid call follows {excerpt(opener.text)}.")
+    return MarkupBlock(Shape.PROSE, parse.start, markers_end, refusal=mention)
+
+
+def _may_be_name(parse: BlockParse, rest: str) -> bool:
+    return parse.is_offered(parse.named) or parse.context.has_name_that_starts(rest)
+
+
+def _skip_malformed(parse: BlockParse, opener: Token[MarkerKind]) -> Parser[bool]:
+    """Move past the rest of a call that cannot be read. Returns False if that ends like a sentence instead.
+
+    Its grammar no longer says where it ends. A message ends at its terminator; anything else is taken to end at
+    the next tag or blank line.
+    """
+    cursor, start = parse.cursor, parse.cursor.position
+    is_message = opener.kind is Sign.MESSAGE_HEADER and parse.alone
+    stop = yield from cursor.find(_MESSAGE_END if is_message else _TAG_OR_BLANK_LINE)
+    parse.end = cursor.position = stop.start if stop else len(cursor)
+    rest = cursor.between(start, parse.end).strip()
+    ends_at_tag = stop is not None and bool(stop.text.strip()) and rest.endswith(")")
+    return is_message or not rest or rest.endswith(_ENDS_LIKE_DATA) or ends_at_tag

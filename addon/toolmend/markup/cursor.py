@@ -58,20 +58,30 @@ class TextCursor:
         position = self.passed
         self._text.write(text)
         self._sought = None
-        self.seek(position)
+        self._read_window(position)
 
     def close(self) -> None:
         self.extend("")
         self._closed = True
 
     def seek(self, position: int) -> None:
+        """Move anywhere, even back. A parser that only moves forward within what it has seen sets `position`."""
+        if max(position - _LOOKBEHIND, 0) < self._offset:
+            self._read_window(position)
+        self.position = position
+
+    def _read_window(self, position: int) -> None:
         self.position = position
         self._offset = max(position - _LOOKBEHIND, 0)
         self._text.seek(self._offset)
         self._window = self._text.read()
 
     def find[Meaning](self, markers: Markers[Meaning]) -> Parser[Token[Meaning] | None]:
-        """Move past the next of `markers`, or to the end if there is none."""
+        """Move past the next of `markers`, or to the end if there is none.
+
+        While the text ends in the start of a marker, the cursor waits there. While it does not, the parser sleeps,
+        and `absorb` takes text for it.
+        """
         search = markers.whole_or_begun.search
         while True:
             match = search(self._window, self.position - self._offset)

@@ -56,6 +56,8 @@ class Sign(Enum):
 
     CLOSER = auto()
     VALUE_END = auto()
+    KEY = auto()
+    BARE_HEADER = auto()
     NESTED_HEADER = auto()
     NOTATION_HEADER = auto()
     MESSAGE_HEADER = auto()
@@ -115,6 +117,24 @@ WRAPPERS = (
     Wrapper(_word("function call") + r"<\|role_sep\|>"),
     Wrapper(_token("function_call")),
     Wrapper("<ctrl3>", "<ctrl4>"),  # Ergo
+    Wrapper(r"\[TOOL_(?:CALL|REQUEST)\]", r"\[(?:/TOOL_CALL|END_TOOL_REQUEST)\]"),  # Taught by some servers' prompts
+)
+
+
+@dataclass(frozen=True, eq=False)
+class CallHeader:
+    """A marker that captures `name`. JSON follows it, or arguments in parentheses."""
+
+    rule: Rule
+    spelling: str
+
+
+CALL_HEADERS = (
+    CallHeader(Rule.MARKUP_FUNCTION_XML, rf"<function=(?P<name>{NAME})[ =,]{{0,2}}+(?=[{{(])"),  # Llama 3, on Groq
+    CallHeader(  # Any model that imitates a history in which calls were written out.
+        Rule.MARKUP_BRACKET_CALL,
+        rf"\[(?:[Tt]ool[ _][Cc]all|TOOL[ _]CALL|Calling tool): ?(?P<name>{NAME})(?=[\s({{\]])",
+    ),
 )
 
 
@@ -130,7 +150,6 @@ class Tags:
     wrapped: bool = False  # The header is a wrapper and a name, which other grammars also begin with.
     padded: bool = False  # A newline on each side of a value is markup.
     xml_values: bool = False  # A value is CDATA, or has entities.
-    open_ended: bool = False  # The call's closer is often missing: a stop token, or one that models forget.
 
 
 _KEY, _KEY_END = _tag("(?:arg|param)_key"), _end_tag("(?:arg|param)_key")
@@ -146,7 +165,6 @@ KEY_VALUE_PAIRS = Tags(  # GLM, Ling, Laguna, Spark, Hunyuan, IQuest, K2 Horizon
     value_end=_end_tag("(?:arg|param)_value"),
     call_end=_end_tag(_CALL),
     wrapped=True,
-    open_ended=True,
 )
 KEYS_WITHOUT_OPENER = [
     rf"(?:<tool_call>)?(?P<key>[\w.-]{{0,64}}+){end}" for end in (f"(?:{_KEY_END}){{1,2}}{_VALUE}", _NO_VALUE)
@@ -193,7 +211,6 @@ TAGS = (
         call_end=r"<\|(?:end|call)\|>",
         wrapped=True,
         padded=True,
-        open_ended=True,
     ),
     KEY_VALUE_PAIRS,
 )
@@ -209,6 +226,8 @@ ARGUMENT_LEADS = (
     r"<\|plamo:msg\|>",
 )
 
+FUNCTION_KEY = "<parameter ?="
+BARE_HEADER = rf"(?:(?:function)?=)?(?P<name>{NAME})>(?=\r?\n?{FUNCTION_KEY})"  # Function XML's, with its start lost
 NESTED_HEADER = rf"{ELEMENT_PREFIX}<invoke {_ATTRIBUTES}>"  # MiniMax M3
 NOTATION_HEADER = _word("call:") + rf"(?P<name>{NAME}) ?(?=[{{(])"  # Gemma 4, FunctionGemma
 STRING_DELIMITERS = ('<|"|>', "<escape>")  # Plain text, not patterns.
@@ -243,21 +262,32 @@ _THINK = r"(?:seed:|mm:|ifm\|)?(?:think(?:ing|_fast|_faster)?|thought)" + _SUFFI
 THINK_OPENERS = (
     f"<{_THINK}>",
     r"\[THINK\]",
-    r"<\|channel>thought",
     _delimited("open", "think"),
     _token("START_THINKING"),
 )
-THINK_CLOSERS = (f"</{_THINK}>", r"\[/THINK\]", r"<channel\|>", _delimited("close", "think"), _token("END_THINKING"))
+THOUGHT_CHANNEL_OPENERS = (r"<\|channel>thought\n", r"<\|channel>thought(?=[^\n])")  # Gemma 4
+THOUGHT_CHANNEL_CLOSER = r"<channel\|>"
+THINK_CLOSERS = (
+    f"</{_THINK}>",
+    r"\[/THINK\]",
+    THOUGHT_CHANNEL_CLOSER,
+    _delimited("close", "think"),
+    _token("END_THINKING"),
+)
 
-WRAPPER_CLOSERS = (*(wrapper.closer for wrapper in WRAPPERS if wrapper.closer), "</_call>")
-CLOSERS = (*WRAPPER_CLOSERS, *dict.fromkeys(tags.call_end for tags in TAGS if not tags.wrapped))
+CLOSERS = (
+    *(wrapper.closer for wrapper in WRAPPERS if wrapper.closer),
+    "</_call>",
+    *dict.fromkeys(tags.call_end for tags in TAGS if not tags.wrapped),
+)
 TAG_OPENER = _tag(_CALL)
 TAG_CLOSERS = tuple(closer for closer in CLOSERS if closer.startswith("</"))
+
 # These belong to a call that they follow, and mean nothing elsewhere.
+SPECIAL_TOKEN = r"<[｜|][\w▁:]{1,40}+[｜|]>"  # One that is no marker is taken to end the turn.
+TOOLS_CLOSER = "</tools>"  # Only after JSON. After tags, it ends a list of tools.
 TRAILERS = (
-    r"<\|(?:end|call|eom|eot|eom_id|eot_id|im_end|end_message|content_model_end_sampling|plamo:tag)\|>",
-    _token("(?:end_of_sentence|tool_sep)"),
-    rf"<\|message_sep\|>(?={SPACE}[^f<])",
-    r"<(?:\|tool_response|turn\||start_function_response|/s|/tools)>",
+    r"<(?:\|tool_response|turn\||start_function_response|end_of_turn|(?:seed:)?eos|/s)>",
+    r"\[e~\[",
     rf"\}}{SPACE}</tool_call>",  # One brace too many.
 )

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..jsontext import Json
+from ..nearmiss import meant_key
 from ..rules import Rule
 from ..schema import Schema
 from .cursor import Parser
@@ -38,7 +39,7 @@ def _contents(parse: BlockParse, key: str, schema: Schema, depth: int) -> Parser
                 raise NotACallError
             return children, text
         listed = depth > 1 and _is_list(schema, tag["key"])
-        inner = schema.item(len(children)) if listed else schema.member(tag["key"])
+        inner = schema.item(len(children)) if listed else schema.member(meant_key(tag["key"], schema))
         contents = yield from _contents(parse, tag["key"], inner, depth + 1)
         children.append((tag["key"], _value(inner, *contents)))
 

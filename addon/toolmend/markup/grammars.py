@@ -9,16 +9,18 @@ from ..context import RequestContext
 from ..rules import Rule
 from . import dialects, elements, json_calls, literals, tags
 from .cursor import Parser
-from .dialects import KEY_VALUE_PAIRS, NAME, SPACE, TAGS, WRAPPERS, Sign, Tags, Wrapper
+from .dialects import CALL_HEADERS, KEY_VALUE_PAIRS, NAME, SPACE, TAGS, WRAPPERS, CallHeader, Sign, Tags, Wrapper
 from .markers import Markers, Token, marker
 from .parse import BlockParse, NotACallError, excerpt, required
 
-type MarkerKind = Wrapper | Tags | Sign
+type MarkerKind = Wrapper | CallHeader | Tags | Sign
 
 
 class _Body(Enum):
     JSON = auto()
     PYTHON = auto()
+    BARE_HEADER = auto()
+    KEY = auto()
     NAME = auto()
 
 
@@ -27,9 +29,11 @@ MARKERS: Markers[MarkerKind] = Markers(
     (Sign.MESSAGE_HEADER, dialects.MESSAGE_HEADERS),
     (Sign.MESSAGE_END, dialects.MESSAGE_ENDS),
     *((wrapper, [wrapper.opener]) for wrapper in WRAPPERS),
+    *((row, [row.spelling]) for row in CALL_HEADERS),
     *((row, [row.header]) for row in TAGS if not row.wrapped),
     (Sign.NESTED_HEADER, [dialects.NESTED_HEADER]),
     (Sign.NOTATION_HEADER, [dialects.NOTATION_HEADER]),
+    (Sign.KEY, [dialects.FUNCTION_KEY]),
     (Sign.CLOSER, dialects.CLOSERS),
     (Sign.VALUE_END, [row.value_end for row in TAGS]),
     (Sign.THINK_END, dialects.THINK_CLOSERS),
@@ -37,6 +41,8 @@ MARKERS: Markers[MarkerKind] = Markers(
 _BODY = Markers(
     (_Body.JSON, [rf"(?:```(?:json)?{SPACE})?\[?{SPACE}\{{"]),
     (_Body.PYTHON, [rf"\[?{SPACE}{NAME}\("]),
+    (_Body.BARE_HEADER, [dialects.BARE_HEADER]),
+    (_Body.KEY, [dialects.FUNCTION_KEY]),
     (_Body.NAME, [rf"{NAME}(?=[^\w./:-])"]),
 )
 _BARE_JSON = marker(rf"(?:\[{SPACE})?\{{{SPACE}[\"']")
@@ -50,6 +56,11 @@ _GLUED_ARGUMENTS = marker(r" ?\{", dialects.OPENER_AFTER_NAME, *dialects.ARGUMEN
 _NOTATION = marker(r"\{[\w-]{1,128}+:")
 _NUMBER = marker(rf":\d{{1,9}}+(?={SPACE}<\|)")
 _CHARACTER = marker(r"[\s\S]")
+_BRACKET_END = marker(r"\]")
+_HEADER_END = marker(r"[\]>]")
+_PARENTHESIS = marker(r"\(")
+_LABEL = marker(rf"(?:with )?(?:[Aa]rg(?:ument)?s|[Ii]nput|[Pp]arameters):?(?={SPACE}\{{)")
+_HEADER_SIGNS = (Sign.BARE_HEADER, Sign.NESTED_HEADER, Sign.NOTATION_HEADER)
 _RECIPIENT = re.compile(rf"to=({NAME})")
 _NOT_TOOLS = ("self", "user", "assistant", "all")
 _GLUED_WORDS = re.compile(r"(?:commentary|analysis)?(?:json|code)?$")
@@ -59,7 +70,7 @@ def is_header(token: Token[MarkerKind]) -> bool:
     """Whether `token` names a tool, and so needs no wrapper."""
     if token.kind is Sign.MESSAGE_HEADER:
         return bool(recipient(token))
-    return isinstance(token.kind, Tags) or token.kind in (Sign.NESTED_HEADER, Sign.NOTATION_HEADER)
+    return isinstance(token.kind, Tags | CallHeader) or token.kind in _HEADER_SIGNS
 
 
 def recipient(header: Token[Any]) -> str:
@@ -71,6 +82,10 @@ def recipient(header: Token[Any]) -> str:
 def read_after_header(parse: BlockParse, header: Token[MarkerKind]) -> Parser[None]:
     if isinstance(header.kind, Tags):
         yield from tags.read_after_header(parse, header, header.kind.rule)
+    elif isinstance(header.kind, CallHeader):
+        yield from _read_after_call_header(parse, header["name"], header.kind.rule)
+    elif header.kind is Sign.BARE_HEADER:
+        yield from tags.read_after_header(parse, header, Rule.MARKUP_FUNCTION_XML)
     elif header.kind is Sign.NESTED_HEADER:
         yield from elements.read_call(parse, tags.name_in(header))
     elif header.kind is Sign.NOTATION_HEADER:
@@ -85,6 +100,10 @@ def read_after_opener(parse: BlockParse, wrapper: Wrapper) -> Parser[None]:
     body = required((yield from parse.cursor.peek(_BODY)))
     if body.kind is _Body.JSON:
         yield from json_calls.read_calls(parse)
+    elif body.kind in (_Body.BARE_HEADER, _Body.KEY):  # With only a key, the call has no name.
+        if body.kind is _Body.BARE_HEADER:
+            parse.cursor.position = body.end
+        yield from tags.read_body(parse, parse.tool(body["name"]), Rule.MARKUP_FUNCTION_XML)
     elif not wrapper.bare_name:
         raise NotACallError
     elif body.kind is _Body.PYTHON:
@@ -92,6 +111,21 @@ def read_after_opener(parse: BlockParse, wrapper: Wrapper) -> Parser[None]:
     else:
         parse.cursor.position = body.end
         yield from _read_after_name(parse, body)
+
+
+def _read_after_call_header(parse: BlockParse, name: str, rule: Rule) -> Parser[None]:
+    """The arguments stand inside the header's brackets, or after them."""
+    cursor, tool = parse.cursor, parse.tool(name)
+    is_closed = yield from cursor.take(_BRACKET_END)
+    if not is_closed and (yield from cursor.take(_PARENTHESIS)):
+        arguments = yield from literals.read_parenthesised(parse, tool)
+    elif (yield from cursor.take(_LABEL)) or not is_closed or (yield from cursor.peek(json_calls.OBJECT)):
+        arguments = yield from json_calls.read_arguments(parse)
+    else:
+        arguments = {}
+    parse.add(tool, arguments, rule)
+    if not is_closed and (end := (yield from cursor.take(_HEADER_END))):
+        parse.end = end.end
 
 
 def read_markerless(parse: BlockParse) -> Parser[None]:
@@ -112,7 +146,7 @@ def read_markerless(parse: BlockParse) -> Parser[None]:
 def _read_name_and_json(parse: BlockParse) -> Parser[None]:
     cursor = parse.cursor
     name = yield from _read_start_of_name(parse)
-    if not (parse.context.find(name) or parse.context.find(name.removeprefix("functions."))):
+    if not parse.is_offered(name):
         raise NotACallError
     if number := (yield from cursor.peek(_NUMBER)):
         name, cursor.position = name + number.text, number.end
@@ -134,7 +168,7 @@ def _read_arguments(parse: BlockParse, name: str) -> Parser[None]:
 def read_stripped_message(parse: BlockParse, header: Token[Any]) -> Parser[None]:
     """Without its tokens, a header's last words may be glued to the tool's name."""
     name = header["name"]
-    tool = parse.tool(name if parse.context.find(name) else _GLUED_WORDS.sub("", name))
+    tool = parse.tool(name if parse.is_offered(name) else _GLUED_WORDS.sub("", name))
     parse.add(tool, (yield from json_calls.read_arguments(parse)), Rule.MARKUP_CHANNELS)
 
 
@@ -166,7 +200,7 @@ def _read_after_name(parse: BlockParse, name: Token[_Body]) -> Parser[None]:
 
 def _is_meant_as_name(parse: BlockParse, name: Token[_Body]) -> bool:
     """False for the word in a sentence such as "use <tool_call> and </tool_call>"."""
-    return bool(parse.context.find(name.text)) or parse.cursor.between(name.start - 1, name.start) != " "
+    return parse.is_offered(name.text) or parse.cursor.between(name.start - 1, name.start) != " "
 
 
 def _split(parse: BlockParse, glued: str) -> tuple[str, str]:

@@ -1,194 +1,172 @@
-"""The guards that need the whole reply: drafts, cuts, values that ended early, and native calls."""
+"""Decides what becomes of the last word, once the whole reply is known."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise, zip_longest
 
 from .. import jsontext
 from ..context import RequestContext, Tool
 from ..jsontext import Json
+from ..nearmiss import mended
 from ..rules import Rule
 from . import dialects
-from .blocks import MarkupBlock
-from .cursor import TextCursor
-from .dialects import TAGS
-from .markers import Markers
-from .outcome import Fate, FoundCall, Refusal
+from .blocks import RESPONSE_CLOSERS, MarkupBlock, Shape
+from .echoes import first_echo
+from .edits import TextEdit
+from .outcome import FailedLeak, Fate, FoundCall, Refusal
 from .parse import excerpt
-from .scanner import Scanner, TextEdit
+from .scanner import Scanner
 
 type Native = Sequence[tuple[str, Json | None]]
 
-_OPENS_VALUE = Markers(*((True, tags.keys) for tags in TAGS), (False, [tags.value_end for tags in TAGS]))
-_NOTHING_MORE = re.compile(rf"\s*+(?:{'|'.join(dialects.THINK_CLOSERS)})?\s*+")
-_RESPONSE_CLOSERS = re.compile(rf"(?:{dialects.RESPONSE_CLOSER}\s*+)++")
+_THINK_TAGS = (*dialects.THINK_OPENERS, *dialects.THOUGHT_CHANNEL_OPENERS, *dialects.THINK_CLOSERS)
+_SAYS_NOTHING = re.compile(rf"(?:\s++|{'|'.join(_THINK_TAGS)})*+")
 
 
 class ReplyGuards:
-    """Judges two finished scanners. The results are `calls`, `refusals`, and `edits` to the content."""
+    """Takes two finished scanners. The results are `calls`, `failure`, `refusals`, and `edits` to the content."""
 
     def __init__(
         self, reasoning: Scanner, content: Scanner, context: RequestContext, allows: Callable[[Rule], bool]
     ) -> None:
         self.calls: list[FoundCall] = []
+        self.failure: FailedLeak | None = None
         self.refusals = dict(content.refusals)
         self.edits: list[TextEdit] = []
         self._reasoning = reasoning
         self._content = content
         self._context = context
         self._allows = allows
-        found = [block for block in content.blocks if block.calls]
-        self._reasoned = [block for block in reasoning.blocks if block.calls]
-        self._thought = [block for block in found if block.end <= content.answer_start]
-        self._spoken = [block for block in found if block.end > content.answer_start]
-        self._leftovers = [block for block in content.blocks if block.leftover and block.held]
+        self._in_content = content.last_word.blocks if content.last_word else []
+        self._is_silent = self._says_nothing()
+        self._in_reasoning = self._blocks_in_reasoning()
 
     def decide(self, *, whole: bool, native: Native) -> None:
-        if not whole:
-            cut = self._spoken or self._final_drafts()
-            self._refuse(Rule.MARKUP_CUT_SHORT, cut, "is in a reply that did not finish normally")
-        elif native:
+        if not native:
+            self._recover(whole=whole)
+        elif whole:
             self._remove_twins(native)
-        else:
-            self._recover()
-        for block in self._leftovers:
-            self._settle_leftover(block, beside_call=whole and bool(native or self.calls))
-        self._remove_white_space()
-        if not (native or self.calls) and self._is_silent():
-            # The reasoning is all that the model wrote, so its faults explain the empty reply.
-            in_reasoning = self._reasoning.draft_refusals | self._reasoning.refusals
-            self.refusals = in_reasoning | self._content.draft_refusals | self.refusals
+        if not self.edits:
+            self._remove_response_closers()
+        if not (native or self.calls):
+            self._report_reasoning()
 
-    def _recover(self) -> None:
-        drafts = self._final_drafts()
-        if not (drafts or self._spoken):
-            self._refuse(Rule.MARKUP_DRAFTED, self._thought or self._reasoned, "is not the model's last word")
-        elif any(block.cut for block in self._content.blocks):
-            self._refuse(Rule.MARKUP_CUT_SHORT, self._spoken or drafts, "is followed by one that is cut")
-        elif _has_orphan(self._content.cursor, self._spoken):
-            why = "is followed by a stray closer, so one of its values may have ended early"
-            self._refuse(Rule.MARKUP_AMBIGUOUS, self._spoken, why)
-        else:
-            for block in drafts:
-                self._accept(block, in_reasoning=True, in_content=bool(self._thought))
-            for block in self._spoken:
-                self._accept(block, in_reasoning=block.start < self._content.origin, in_content=True)
+    def removal(self, rule: Rule, first: int = 0) -> list[TextEdit]:
+        """The edits that remove the content's last word from its block `first` on, and the white space after it."""
+        content, blocks = self._content, self._in_content
+        if content.last_word is None:
+            end = len(content.cursor)
+            is_blank = self._in_reasoning and content.cursor.between(content.answer_start, end).isspace()
+            return [TextEdit(content.answer_start, end, Fate.DROP, rule)] if is_blank else []
+        start = blocks[first].start if first else content.last_word.start
+        edits = []
+        if analysis := blocks[first].analysis:
+            edits += [TextEdit(start, analysis[0], Fate.DROP, rule), TextEdit(*analysis, Fate.REASONING, rule)]
+            start = analysis[1]
+        if blocks[-1].end <= content.answer_start:  # The closer of its thought follows it, and stays.
+            edits.append(TextEdit(start, blocks[-1].end, Fate.DROP, rule))
+            start = content.answer_start
+        return [*edits, TextEdit(start, len(content.cursor), Fate.DROP, rule)]
 
-    def _accept(self, block: MarkupBlock, *, in_reasoning: bool, in_content: bool) -> None:
-        if all(map(self._allows, dict.fromkeys(call.rule for call in block.calls))):
-            self.calls += [replace(call, in_reasoning=in_reasoning) for call in block.calls]
-            if in_content and block.held:
-                self._remove(block, block.calls[0].rule)
+    def _says_nothing(self) -> bool:
+        """Whether the content is empty, but for white space and markers."""
+        content, word = self._content, self._content.last_word
+        if word and word.holds_calls:
+            return False
+        end = word.start if word else len(content.cursor)
+        return _SAYS_NOTHING.fullmatch(content.cursor.between(content.origin, end)) is not None
 
-    def _final_drafts(self) -> list[MarkupBlock]:
-        """The calls that end the reasoning, unless the model went on to something else."""
-        content, reasoning = self._content, self._reasoning
-        if self._spoken and self._spoken[0].start < content.origin:
-            carried_from = len(reasoning.cursor) - content.origin
-            earlier = [block for block in self._reasoned if block.start < carried_from]
-            return _final_run(reasoning.cursor, earlier, carried_from)
-        if self._spoken or not (self._thought or self._reasoned) or not self._is_silent():
-            return []
-        if _NOTHING_MORE.fullmatch(content.cursor.between(content.origin, content.answer_start)):
-            return _final_run(reasoning.cursor, self._reasoned, len(reasoning.cursor))
-        return _final_run(content.cursor, self._thought, content.answer_start)
+    def _blocks_in_reasoning(self) -> list[MarkupBlock]:
+        """The part of the reply's last word that stands in the reasoning."""
+        if self._in_content and self._in_content[0].start < self._content.origin:
+            return self._content.carried_blocks
+        word = self._reasoning.last_word
+        return word.blocks if word and word.holds_calls and self._is_silent else []
+
+    def _recover(self, *, whole: bool) -> None:
+        """The calls of one turn may depend on each other, so all of them are made or none."""
+        blocks = [*self._in_reasoning, *self._in_content]
+        if refusal := self._objection(blocks, whole=whole):
+            self._refuse(refusal)
+            if all(block.marked for block in blocks) and self._context.permitted != frozenset():
+                self.failure = refusal.failure
+            return
+        calls = [
+            replace(call, in_reasoning=self._is_thought(block) or block in self._in_reasoning)
+            for block in blocks
+            for call in block.calls
+        ]
+        rules = [rule for call in calls for rule in (call.rule, *(repair.rule for repair in call.repairs))]
+        if calls and all(map(self._allows, dict.fromkeys(rules))):
+            self.calls, self.edits = calls, self.removal(calls[0].rule)
+
+    def _objection(self, blocks: Sequence[MarkupBlock], *, whole: bool) -> Refusal | None:
+        """Why the last word gives no calls. A reason that clears the model comes before one that blames it."""
+        written = [block for block in blocks if block.shape is Shape.CALL]
+        refusals = [block.refusal for block in blocks if block.refusal and not (written and _is_stray_opener(block))]
+        if innocent := next((refusal for refusal in refusals if not refusal.failure), None):
+            return innocent
+        if echo := written and first_echo(written, self._context):
+            detail = f"The call to {excerpt(echo.name)} also stands in a tool's result or a user's message."
+            return Refusal(Rule.MARKUP_ECHOED, detail)
+        if written and not (whole or refusals):
+            detail = f"The call to {excerpt(written[-1].name)} is in a reply that did not finish normally."
+            return Refusal(Rule.MARKUP_CUT_SHORT, detail)
+        return next(iter(refusals), None)
+
+    def _is_thought(self, block: MarkupBlock) -> bool:
+        return block.start < self._content.answer_start
 
     def _remove_twins(self, native: Native) -> None:
-        if not self._spoken:
-            return
+        """Remove the end of the last word, as far back as it only repeats native calls or holds markers."""
         parsed = [(self._context.find(name) or Tool(name), arguments) for name, arguments in native]
         real = [_essence(tool, arguments) for tool, arguments in parsed if arguments is not None]
-        for block in self._spoken:
-            if not all(_is_among(_essence(call.tool, call.arguments), real) for call in block.calls):
-                self._refuse(Rule.MARKUP_AMBIGUOUS, [block], "differs from the reply's real calls, which win")
-            elif self._allows(Rule.MARKUP_BESIDE_NATIVE_CALL):
-                self._remove(block, Rule.MARKUP_BESIDE_NATIVE_CALL)
-
-    def _settle_leftover(self, block: MarkupBlock, *, beside_call: bool) -> None:
-        if _RESPONSE_CLOSERS.fullmatch(self._content.cursor.between(block.start, block.end)):
-            rule = Rule.MARKUP_FRAMING
-        elif beside_call:
-            rule = self.calls[-1].rule if self.calls else Rule.MARKUP_BESIDE_NATIVE_CALL
-        else:
-            if block.refusal:
-                self.refusals.setdefault(block.refusal.rule, block.refusal)
+        blocks = self._in_content
+        if not blocks or blocks[0].end <= self._content.answer_start:
             return
-        if self._allows(rule):
-            self._remove(block, rule)
+        kept = len(blocks)
+        while kept and (blocks[kept - 1].shape is Shape.MARKERS or _repeats(blocks[kept - 1], real)):
+            kept -= 1
+        if kept:
+            detail = f"The call to {excerpt(blocks[kept - 1].name)} differs from the reply's real calls, which win."
+            self._refuse(blocks[kept - 1].refusal or Refusal(Rule.MARKUP_AMBIGUOUS, detail))
+        # Markers after a block that stays are a part of it.
+        is_removable = any(block.calls for block in blocks[kept:]) if kept else not self._is_response_closers()
+        is_held = self._content.last_word is not None and self._content.last_word.is_held
+        if is_removable and is_held and self._allows(Rule.MARKUP_BESIDE_NATIVE_CALL):
+            self.edits = self.removal(Rule.MARKUP_BESIDE_NATIVE_CALL, kept)
 
-    def _remove(self, block: MarkupBlock, rule: Rule) -> None:
-        start = block.start
-        if block.analysis:
-            self.edits.append(TextEdit(start, block.analysis[0], Fate.DROP, rule))
-            self.edits.append(TextEdit(*block.analysis, Fate.REASONING, rule))
-            start = block.analysis[1]
-        self.edits.append(TextEdit(start, block.end, Fate.DROP, rule))
+    def _remove_response_closers(self) -> None:
+        if self._is_response_closers() and self._allows(Rule.MARKUP_FRAMING):
+            self.edits = self.removal(Rule.MARKUP_FRAMING)
 
-    def _remove_white_space(self) -> None:
-        """Drop it between removed blocks, and round them too if it is all that the reply would show."""
-        content = self._content
-        answer = content.answer_start, len(content.cursor)
-        if self.calls and not self._spoken and content.cursor.between(*answer).isspace():
-            self.edits.append(TextEdit(*answer, Fate.DROP, self.calls[0].rule))
-            return
-        if not self.edits or content.first_found is None:
-            return
-        rule = self.edits[0].rule
-        gaps = [(before.end, after.start) for before, after in pairwise(self.edits)]
-        if not any(content.cursor.between(*gap).strip() for gap in self._visible(self.edits)):
-            gaps = [(max(start, content.first_found), end) for start, end in self._visible(self.edits)]
-        self.edits += [TextEdit(*gap, Fate.DROP, rule) for gap in gaps if content.cursor.between(*gap).isspace()]
+    def _is_response_closers(self) -> bool:
+        cursor, blocks = self._content.cursor, self._in_content
+        return bool(blocks and RESPONSE_CLOSERS.fullmatch(cursor.between(blocks[0].start, len(cursor))))
 
-    def _is_silent(self) -> bool:
-        """Whether the content has no text for the user."""
-        return not any(self._content.cursor.between(*gap).strip() for gap in self._visible(self._leftovers))
+    def _report_reasoning(self) -> None:
+        """Markup in the reasoning matters only if it is a call not made, or may explain an empty reply."""
+        if not self._in_reasoning:
+            self._reasoning.dismiss_last_word()
+        for refusal in self._reasoning.refusals.values():
+            if self._is_silent or refusal.rule is Rule.MARKUP_DRAFTED:
+                self._refuse(refusal)
 
-    def _visible(self, removed: Sequence[MarkupBlock | TextEdit]) -> Iterator[tuple[int, int]]:
-        """The stretches of the answer that are neither framing nor `removed`."""
-        start = self._content.answer_start
-        hidden = sorted((part.start, part.end) for part in (*removed, *self._content.edits))
-        for hidden_start, hidden_end in hidden:
-            yield start, hidden_start
-            start = max(start, hidden_end)
-        yield start, len(self._content.cursor)
+    def _refuse(self, refusal: Refusal) -> None:
+        self.refusals.setdefault(refusal.rule, refusal)
 
-    def _refuse(self, rule: Rule, blocks: Sequence[MarkupBlock], why: str) -> None:
-        if blocks:
-            detail = f"The call to {excerpt(blocks[-1].calls[-1].tool.name)} {why}."
-            self.refusals.setdefault(rule, Refusal(rule, detail))
+
+def _is_stray_opener(block: MarkupBlock) -> bool:
+    """After whole calls, an opener with no name is a closer misspelt, and not one more call that was cut."""
+    is_cut = block.refusal is not None and block.refusal.failure is FailedLeak.CUT
+    return is_cut and block.shape is Shape.MARKERS and not block.name
+
+
+def _repeats(block: MarkupBlock, real: Sequence[list[object]]) -> bool:
+    essences = [_essence(call.tool, call.arguments) for call in block.calls]
+    return bool(essences) and all(any(one == other and jsontext.same(one, other) for other in real) for one in essences)
 
 
 def _essence(tool: Tool, arguments: Json) -> list[object]:
     """What twins share, though they may differ in how a value is typed or a free text is keyed."""
-    return [tool.name, [*arguments.values()] if tool.freeform else tool.schema.retype(arguments)]
-
-
-def _is_among(call: list[object], others: Sequence[list[object]]) -> bool:
-    return any(call == other and jsontext.same(call, other) for other in others)
-
-
-def _final_run(cursor: TextCursor, blocks: Sequence[MarkupBlock], end: int) -> list[MarkupBlock]:
-    run = []
-    for block in reversed(blocks):
-        if not _NOTHING_MORE.fullmatch(cursor.between(block.end, end)):
-            break
-        run.append(block)
-        end = block.start
-    return run[::-1]
-
-
-def _has_orphan(cursor: TextCursor, blocks: Sequence[MarkupBlock]) -> bool:
-    """Whether a value's closer with no key follows a call with raw values. It may be the value's real end."""
-    suspect = False
-    for block, following in zip_longest(blocks, blocks[1:]):
-        suspect |= block.raw_values
-        text = cursor.between(block.end, following.core if following else len(cursor)) if suspect else ""
-        is_open = False
-        for match in _OPENS_VALUE.whole.finditer(text):
-            token = _OPENS_VALUE.token(match, 0)
-            opens = bool(token and token.kind)
-            if not (opens or is_open or text.startswith("`", match.end())):
-                return True
-            is_open = opens
-    return False
+    return [tool.name, [*arguments.values()] if tool.freeform else mended(arguments, tool.schema)]

@@ -1,10 +1,12 @@
 """Calls whose arguments are JSON: an object that holds the name, or one that follows a header."""
 
+from contextlib import suppress
 from typing import Any
 
 from .. import jsontext
 from ..context import Tool
 from ..jsontext import Json, as_text
+from ..nearmiss import ARGUMENT_KEYS, LABEL_KEYS, NAME_KEYS
 from ..rules import Rule
 from . import dialects
 from .cursor import Parser, TextCursor
@@ -12,12 +14,10 @@ from .dialects import SPACE
 from .markers import Markers, marker
 from .parse import BlockParse, NotACallError, excerpt, required
 
-_NAME_KEYS = ("name", "tool_name", "tool")
-_ARGUMENT_KEYS = ("arguments", "parameters", "args")
-_KNOWN_KEYS = {*_NAME_KEYS, *_ARGUMENT_KEYS, "type", "id", "index", "tool_call_id"}
+_KNOWN_KEYS = {*NAME_KEYS, *ARGUMENT_KEYS, *LABEL_KEYS}
 _MARKERLESS_KEYS = {"name", "arguments", "parameters", "type", "id"}
 
-CLOSER = marker(*dialects.CLOSERS, *(tags.call_end for tags in dialects.TAGS if tags.open_ended))
+CLOSER = marker(*dialects.CLOSERS, *(tags.call_end for tags in dialects.TAGS if tags.wrapped))
 OBJECT = marker(r"\{")
 FENCE = marker(r"```(?:json)?(?=[\s{\[])")
 COMMA = marker(",")
@@ -97,9 +97,9 @@ def _call_object(parse: BlockParse) -> Parser[None]:
             parse.refuse(Rule.MARKUP_LOOKALIKE, f"The JSON has the key {excerpt(key)}, which no call has.")
         if key in members:
             parse.refuse(Rule.MARKUP_AMBIGUOUS, f"The JSON has the key {excerpt(key)} twice.")
-        parse.begun |= key in _ARGUMENT_KEYS
+        parse.begun |= key in ARGUMENT_KEYS
         members[key] = yield from _value(parse)
-        if key in _NAME_KEYS and isinstance(members[key], str):
+        if key in NAME_KEYS and isinstance(members[key], str):
             parse.tool(members[key])
         yield from cursor.take(COMMA)
     parse.end = cursor.position
@@ -120,8 +120,8 @@ def _plain_shape(parse: BlockParse, members: Json) -> Json:
 
 
 def _add_call(parse: BlockParse, members: Json) -> None:
-    names = [as_text(members[key]) for key in _NAME_KEYS if key in members]
-    given = [members[key] for key in _ARGUMENT_KEYS if key in members]
+    names = [as_text(members[key]) for key in NAME_KEYS if key in members]
+    given = [members[key] for key in ARGUMENT_KEYS if key in members]
     if len(names) != 1 or len(given) > 1 or not (given or parse.marked):
         raise NotACallError
     tool = parse.tool(names[0])
@@ -157,10 +157,11 @@ def _value(parse: BlockParse) -> Parser[Any]:
     if not (yield from cursor.take(_SCALAR)):
         required((yield from cursor.peek(_STRUCTURE)))
         yield from _skip_structure(cursor)
-    return None if parse.refusal else _decode(cursor.between(start, cursor.position))
+    return None if parse.refusal else _decode(parse, cursor.between(start, cursor.position))
 
 
 def _skip_structure(cursor: TextCursor) -> Parser[None]:
+    """Move past a string, or past the bracket that balances the one at the cursor."""
     depth = 0
     while True:
         token = required((yield from cursor.find(_STRUCTURE)))
@@ -174,8 +175,10 @@ def _skip_structure(cursor: TextCursor) -> Parser[None]:
             return
 
 
-def _decode(text: str) -> Any:
+def _decode(parse: BlockParse, text: str) -> Any:
+    with suppress(ValueError):
+        return jsontext.loads(text)
     try:
-        return jsontext.loads_mended(text)
+        return jsontext.loads_mended(parse.respell_escapes(text))
     except ValueError:
         raise NotACallError from None

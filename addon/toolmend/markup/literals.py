@@ -6,8 +6,10 @@ Python's own parser is not used: it cannot wait for more text, rejects `my-tool(
 import re
 from typing import Any
 
-from .. import jsontext
+from .. import escapes, jsontext
+from ..context import Tool
 from ..jsontext import Json
+from ..nearmiss import meant_key
 from ..rules import Rule
 from ..schema import Schema
 from . import json_calls
@@ -32,8 +34,6 @@ _LIST = marker(r"\[")
 _FUNCTION = marker(rf"(?P<name>{NAME})\(")
 _ANOTHER_FUNCTION = marker(rf"[,;]?{SPACE}(?P<name>{NAME})\(")
 _OBJECT_IN_PARENTHESES = marker(r"\((?=\{)")
-_NOT_AN_ESCAPE = re.compile(r"""\\(?![\n'"abfnrtv0-3]|x[\da-fA-F]{2}|u[\da-fA-F]{4}|U[\da-fA-F]{8})""", re.ASCII)
-_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89abAB]")
 _NO_WORD = object()
 
 
@@ -59,12 +59,21 @@ def read_python(parse: BlockParse) -> Parser[None]:
     required(function)
     while function:
         tool = parse.tool(function["name"])
-        arguments = yield from _Literals(parse, bare_text=False).members("(", tool.schema, 1)
-        parse.add(tool, arguments, Rule.MARKUP_PYTHONIC)
+        parse.add(tool, (yield from read_parenthesised(parse, tool)), Rule.MARKUP_PYTHONIC)
         function = yield from cursor.take(_ANOTHER_FUNCTION)
     if listed:
         yield from cursor.take(COMMA)
         parse.end = (yield from parse.expect(_CLOSERS["["])).end
+
+
+def read_parenthesised(parse: BlockParse, tool: Tool) -> Parser[Json]:
+    """Read keyword arguments, or one JSON object, and the closing parenthesis."""
+    yield from parse.cursor.skip_space()
+    if not (yield from parse.cursor.peek(json_calls.OBJECT)):
+        return (yield from _Literals(parse, bare_text=False).members("(", tool.schema, 1))
+    arguments = yield from json_calls.read_arguments(parse)
+    yield from parse.expect(_CLOSERS["("])
+    return arguments
 
 
 class _Literals:
@@ -86,7 +95,7 @@ class _Literals:
             self._parse.begun = True
             if key in members or self._may_be_text(key, schema):
                 self._refuse(key)
-            members[key] = yield from self._value(bracket, schema.member(key), depth)
+            members[key] = yield from self._value(bracket, schema.member(meant_key(key, schema)), depth)
         return members
 
     def _may_be_text(self, key: str, schema: Schema) -> bool:
@@ -132,7 +141,8 @@ class _Literals:
         self._cursor.position = stop.start
         raw = self._cursor.between(start, stop.start)
         if not is_text and (value := _word(raw.strip())) is not _NO_WORD:
-            return value
+            may_be_text = self._bare_text and not self._parse.marked and "string" in schema.types
+            return schema.read(raw) if may_be_text else value
         if not self._bare_text or _DELIMITER.whole.search(raw):
             raise NotACallError
         self._unbounded = raw
@@ -146,8 +156,14 @@ class _Literals:
             return cursor.between(opener.end, closer.start)
         if opener := (yield from cursor.take(_QUOTE)):
             text = cursor.between(opener.end, (yield from json_calls.skip_string(cursor, opener.text.lstrip("r"))))
-            return text if opener.text[0] == "r" else _unescape(text)
+            return text if opener.text[0] == "r" else self._unescape(text)
         return None
+
+    def _unescape(self, body: str) -> str:
+        try:
+            return jsontext.python_string(self._parse.respell_escapes(body, escapes.PYTHON))
+        except ValueError:
+            raise NotACallError from None
 
     def _refuse(self, place: str) -> None:
         self._parse.refuse(Rule.MARKUP_AMBIGUOUS, f"The arguments can be read in two ways at {excerpt(place)}.")
@@ -158,17 +174,3 @@ def _word(text: str) -> Any:
         return jsontext.loads(jsontext.PYTHON_WORDS.get(text, text))
     except ValueError:
         return _NO_WORD
-
-
-def _unescape(text: str) -> str:
-    """Decode Python's escapes. As in Python, a backslash that starts none is itself."""
-    if "\\" not in text:
-        return text
-    escaped = _NOT_AN_ESCAPE.sub(r"\\x5c", text.replace("\\\\", r"\x5c"))
-    try:
-        decoded = escaped.encode("latin-1", "backslashreplace").decode("unicode_escape")
-    except ValueError:
-        raise NotACallError from None
-    if _SURROGATE_ESCAPE.search(escaped):
-        return decoded.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-    return decoded

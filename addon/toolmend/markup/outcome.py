@@ -33,6 +33,15 @@ class FoundCall:
     id: str = ""  # Only if the markup gave one.
     in_reasoning: bool = False  # It began in the reasoning channel, which is never edited.
     repairs: Sequence[Repair] = ()  # The near misses that reading it took, to be reported beside `rule`.
+    closed: bool = True  # False if it ends with its last value, so that further ones may have been cut off.
+
+
+class FailedLeak(Enum):
+    """Why a reply's last word, which was marked as a call and is no quotation, gave none."""
+
+    CUT = Rule.MARKUP_CUT_SHORT
+    UNREADABLE = Rule.MARKUP_AMBIGUOUS
+    UNDECLARED = Rule.MARKUP_UNDECLARED
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,13 +51,10 @@ class Refusal:
     rule: Rule
     detail: str
 
-
-class FailedLeak(Enum):
-    """Why a reply's last word, which was marked as a call and is no quotation, gave none."""
-
-    CUT = Rule.MARKUP_CUT_SHORT
-    UNREADABLE = Rule.MARKUP_AMBIGUOUS
-    UNDECLARED = Rule.MARKUP_UNDECLARED
+    @property
+    def failure(self) -> FailedLeak | None:
+        """What it means for a last word. None if the text was not meant as a call, or may not be one."""
+        return FailedLeak(self.rule) if self.rule in FailedLeak else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +67,5 @@ class Recovered:
     failure: FailedLeak | None = None
     spans_if_dropped: Sequence[Span] = ()  # The last word goes, because a later try takes its place.
     spans_if_kept: Sequence[Span] = ()  # The last word stays, because `calls` are not made after all.
-
-    @property
-    def markerless(self) -> bool:
-        """Whether only their shape suggests `calls`, so that they may be the model's answer."""
-        return any(call.rule is Rule.MARKUP_MARKERLESS for call in self.calls)
+    markerless: bool = False  # Only their shape suggests `calls`, so they may be the model's answer.
+    is_silent: bool = True  # The content is only white space, framing, a think block or marked calls that are made.

@@ -1,18 +1,16 @@
 """Decides, for one reply, which text is a call."""
 
-import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from operator import attrgetter
 
 from ..context import RequestContext
-from ..jsontext import Json
 from ..rules import Rule
-from .dialects import KEY_VALUE_PAIRS
-from .guards import ReplyGuards
-from .outcome import FoundCall, Recovered, Span
+from . import bare_header
+from .edits import TextEdit, spans_between
+from .guards import Native, ReplyGuards
+from .outcome import Fate, Recovered, Span
 from .scanner import Scanner
-
-_ENDS_WITH_CLOSER = re.compile(rf"(?:{KEY_VALUE_PAIRS.value_end}|{KEY_VALUE_PAIRS.call_end})\s*+\Z")
 
 
 class Recovery:
@@ -25,37 +23,24 @@ class Recovery:
         self.absorb_reasoning = self._reasoning.cursor.absorb
         self._absorb_content = self._content.cursor.absorb
         self._reported = 0  # The position up to which spans have been returned.
-        self._next_edit = 0
+        self._next_framing = 0  # The first edit of the scanner that has not been reported in full.
         self._flowing = False  # Nothing is held, and text that holds no marker stays.
+        self._at_line_start = True
 
     def reasoning(self, text: str) -> None:
         """Read reasoning, which the caller forwards at once and unchanged."""
-        if not self.absorb_reasoning(text):
-            self._reasoning.feed(text)
+        self._reasoning.feed(text)
+
+    def lets_pass(self, text: str) -> bool:
+        """Read visible text only if nothing is held and there is nothing to decide. Returns whether it did."""
+        if self._at_line_start or "\n" in text:
+            return self._lets_new_line_pass(text)
+        return self._flowing and self._absorb_content(text)
 
     def content(self, text: str) -> Sequence[Span] | None:
         """Read visible text. Returns the spans newly decided, or None if nothing is held and all stays."""
-        if self._absorb_content(text):
-            return None if self._flowing else self._decided_spans()
-        return self._scan(text)
-
-    def lets_pass(self, text: str) -> bool:
-        """Read visible text only if `content` would return None for it. Returns whether it did."""
-        return self._flowing and self._absorb_content(text)
-
-    def finish(self, *, whole: bool, native: Sequence[tuple[str, Json | None]]) -> Recovered:
-        """Decide the rest. `whole` says that the reply finished normally; `native` lists its real calls."""
-        content = self._content
-        self._catch_up()
-        self._reasoning.close()
-        content.close()
-        guards = ReplyGuards(self._reasoning, content, self._context, self._allows)
-        guards.decide(whole=whole, native=native)
-        pending = [*content.edits[self._next_edit :], *guards.edits]
-        content.edits[self._next_edit :] = sorted(pending, key=attrgetter("start"))
-        return Recovered(self._spans(len(content.cursor)), guards.calls, list(guards.refusals.values()))
-
-    def _scan(self, text: str) -> Sequence[Span] | None:
+        if self.lets_pass(text):
+            return None
         content = self._content
         self._catch_up()
         if not len(content.cursor):
@@ -65,44 +50,68 @@ class Recovery:
             self._reported = content.origin
         was_held = self._reported < len(content.cursor)
         content.feed(text)
-        self._flowing = content.held_from is None and self._next_edit == len(content.edits)
-        return None if self._flowing and not was_held else self._decided_spans()
+        self._note_line_end(text)
+        held_from = content.held_from
+        self._flowing = held_from is None and self._next_framing == len(content.framing)
+        if self._flowing and not was_held:
+            return None
+        return self._report_up_to(len(content.cursor) if held_from is None else held_from)
 
-    def _decided_spans(self) -> Sequence[Span]:
-        held_from = self._content.held_from
-        if held_from == self._reported:
-            return ()
-        return self._spans(len(self._content.cursor) if held_from is None else held_from)
+    def finish(self, *, whole: bool, native: Native) -> Recovered:
+        """Decide the rest. `whole` says that the reply finished normally; `native` lists its real calls."""
+        self._catch_up()
+        self._reasoning.close()
+        self._content.close()
+        guards = ReplyGuards(self._reasoning, self._content, self._context, self._allows)
+        guards.decide(whole=whole, native=native)
+        rest = partial(self._spans_from, self._reported)
+        spans = rest(guards.edits)
+        is_markerless = any(call.rule is Rule.MARKUP_MARKERLESS for call in guards.calls)
+        return Recovered(
+            spans,
+            guards.calls,
+            list(guards.refusals.values()),
+            guards.failure,
+            spans_if_dropped=rest(guards.removal(Rule.ASKED_AGAIN)) if guards.failure else spans,
+            spans_if_kept=rest([]) if guards.calls else spans,
+            markerless=is_markerless,
+            is_silent=not (guards.failure or is_markerless or self._shows_text(guards.edits)),
+        )
+
+    def _lets_new_line_pass(self, text: str) -> bool:
+        lines = "\n" + text if self._at_line_start else text
+        if not self._flowing or bare_header.at_end_of(lines, self._context) or not self._absorb_content(text):
+            return False
+        self._note_line_end(text)
+        return True
+
+    def _note_line_end(self, text: str) -> None:
+        if text:
+            self._at_line_start = text[-1] == "\n"
 
     def _catch_up(self) -> None:
         """Count the text that flowed without a span."""
         if self._flowing:
             self._reported = len(self._content.cursor)
 
-    def _spans(self, end: int) -> Sequence[Span]:
-        spans: list[Span] = []
-        edits = self._content.edits
-        while self._reported < end:
-            edit = edits[self._next_edit] if self._next_edit < len(edits) else None
-            if edit is None or edit.start > self._reported:
-                stop = min(edit.start, end) if edit else end
-                spans.append(Span(stop - self._reported))
-            elif (stop := max(min(edit.end, end), self._reported)) > self._reported:
-                spans.append(Span(stop - self._reported, edit.fate, edit.rule))
-            if edit and edit.end <= stop:
-                self._next_edit += 1
-            self._reported = stop
+    def _report_up_to(self, end: int) -> Sequence[Span]:
+        if end <= self._reported:
+            return ()
+        framing = self._content.framing
+        pending = (framing[number] for number in range(self._next_framing, len(framing)))
+        spans, self._reported = spans_between(self._reported, end, pending), end
+        while self._next_framing < len(framing) and framing[self._next_framing].end <= end:
+            self._next_framing += 1
         return spans
 
+    def _spans_from(self, start: int, edits: Sequence[TextEdit]) -> Sequence[Span]:
+        in_order = sorted([*self._content.framing, *edits], key=attrgetter("start"))
+        return spans_between(start, len(self._content.cursor), in_order)
 
-def call_in_name(name: str, context: RequestContext) -> FoundCall | None:
-    """The call whose markup a server left inside the name of a native call."""
-    if not _ENDS_WITH_CLOSER.search(name):  # Without one, the last value may be cut.
-        return None
-    scanner = Scanner(context, lambda _: True, is_reasoning=True)
-    scanner.feed(f"<tool_call>{name}</tool_call>")
-    scanner.close()
-    match scanner.blocks:
-        case [block] if len(block.calls) == 1 and (block.start, block.end) == (0, len(scanner.cursor)):
-            return block.calls[0] if block.calls[0].arguments else None
-    return None
+    def _shows_text(self, edits: Sequence[TextEdit]) -> bool:
+        start = self._content.answer_start
+        for span in self._spans_from(start, edits):
+            if span.fate is Fate.KEEP and self._content.cursor.between(start, start + span.length).strip():
+                return True
+            start += span.length
+        return False

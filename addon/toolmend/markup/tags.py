@@ -1,22 +1,36 @@
 """The one machine for every dialect that puts raw values between tags.
 
-Nothing in a value is escaped, so a closer ends one only if more of the call follows it.
+Nothing in a value is escaped, and models lose closers, so a value ends at the first of:
+
+1. its closer, if another key, the end of the call or the end of the text follows it;
+2. the key of a declared parameter that has no value yet;
+3. a closer of the call, if only markup follows it, and the value holds no tag before it.
+
+The second is a guess: the key may be data, as in a script that writes XML. If a closer later turns up that
+closes nothing, the tags balance after all, and the call is read again with each inner key paired to its closer.
 """
 
 import re
+from contextlib import suppress
 from enum import Enum, auto
 from typing import Any
 
 from .. import jsontext
 from ..context import Tool
 from ..jsontext import Json
+from ..nearmiss import meant_key
 from ..rules import Rule
+from ..schema import Schema
 from . import dialects, json_calls
 from .cursor import Parser, TextCursor
 from .dialects import SPACE, TAGS, Tags
 from .json_calls import CLOSER
 from .markers import Markers, Token, marker
 from .parse import BlockParse, NotACallError, excerpt, required
+
+
+class _TagsBalanceError(Exception):
+    """A key that was taken for the next parameter has turned out to be inside a value."""
 
 
 class _Stop(Enum):
@@ -49,7 +63,6 @@ _STOPS = {
 }
 _NEXT_PAIRS = marker(f"{dialects.KEY_VALUE_PAIRS.header}(?={SPACE}<)")
 _GAP = 32  # The most white space that stands between two tags.
-_LOST_CLOSER = "</tool_call>"
 _MISSPELT_CLOSER = marker(f"</parameter>{SPACE}</tool_call>")  # The first stands for `</function>`.
 _CDATA = marker(r"<!\[CDATA\[")
 _CDATA_END = {tags: marker(rf"\]\]>{SPACE}{tags.value_end}") for tags in TAGS if tags.xml_values}
@@ -133,23 +146,52 @@ class _Parameters:
         self._arguments: Json = {}
         self._next_key: Token[Tags] | None = None
         self._end = 0
+        self._closed = True  # False if the call ends with its last value.
+        self._guessed_keys: list[Token[Tags]] = []  # Those that no sure closer comes before.
+        self._closes_values = False  # An earlier value had its closer.
+        self._pairs_tags = False  # This is the second reading.
 
     def read(self, first: Token[Tags]) -> Parser[None]:
-        self._parse.begun = self._parse.raw_values = True
+        parse, start = self._parse, self._cursor.position
+        parse.begun = parse.raw_values = True
+        refusal, calls = parse.refusal, parse.calls
+        try:
+            yield from self._read_values(first)
+        except _TagsBalanceError:
+            parse.refusal, parse.calls = refusal, calls
+            self._arguments, self._guessed_keys, self._pairs_tags = {}, [], True
+            self._cursor.seek(start)
+            yield from self._read_values(first)
+            if not self._has_required_keys(first):
+                self._refuse_two_readings(first)
+        parse.add(self._tool, self._arguments, self._rule, closed=self._closed)
+        parse.end = self._end
+
+    def _read_values(self, first: Token[Tags]) -> Parser[None]:
         self._next_key = first
         while key := self._next_key:
             self._next_key = None
             raw = yield from self._value(key)
-            if raw is not None and self._parse.refusal is None:
+            if raw is not None:
                 self._store(key, raw)
-        self._parse.add(self._tool, self._arguments, self._rule)
-        self._parse.end = self._end
 
     def _store(self, key: Token[Tags], raw: str) -> None:
-        name = name_in(key)
-        value = raw if self._tool.freeform else _typed(raw, attributes(key), self._tool, name)
+        name, schema = name_in(key), self._tool.schema.member(self._declared(key))
+        value = raw if self._tool.freeform or self._parse.refusal else _typed(raw, attributes(key), schema)
         if not jsontext.same(self._arguments.setdefault(name, value), value):
             self._parse.refuse(Rule.MARKUP_AMBIGUOUS, f"The call gives {excerpt(name)} two values.")
+        if self._is_guess(key) and not schema.admits_type_of(value):
+            self._refuse_two_readings(key)
+
+    def _declared(self, key: Token[Any]) -> str:
+        return meant_key(name_in(key), self._tool.schema)
+
+    def _is_guess(self, key: Token[Tags]) -> bool:
+        """Whether the call would be as whole if `key` were a part of the value before it."""
+        return key in self._guessed_keys[-1:] and self._declared(key) not in self._tool.schema.required
+
+    def _refuse_two_readings(self, key: Token[Tags]) -> None:
+        self._parse.refuse(Rule.MARKUP_AMBIGUOUS, f"The values can be parted in two ways at {excerpt(key.text)}.")
 
     def _value(self, key: Token[Tags]) -> Parser[str | None]:
         """The text of a value, or None if its key was only a stutter."""
@@ -161,15 +203,38 @@ class _Parameters:
             if not (yield from self._call_goes_on(key, closer.end)):
                 raise NotACallError
             return cursor.between(opener.end, closer.start).replace("]]]]><![CDATA[>", "]]>")
-        stop = yield from self._value_end(key)
+        stop = yield from (self._paired_value_end if self._pairs_tags else self._value_end)(key)
         raw = cursor.between(key.end, stop.start)
         if stop.kind is _Stop.KEY and name_in(stop) == name_in(key):
             return None
         if stop.kind is not _Stop.VALUE_END and raw.endswith(dialects.DAMAGED_VALUE_END):
             raise NotACallError
+        if stop.kind is _Stop.VALUE_END:
+            self._closes_values = True
+            if self._may_be_mentioned(key):
+                self._refuse_two_readings(key)
         if tags.padded or self._rule is Rule.MARKUP_FUNCTION_XML:
             return _unpad(raw)
         return _unescape(raw) if tags.xml_values else raw
+
+    def _may_be_mentioned(self, key: Token[Tags]) -> bool:
+        """In `grep '<parameter=note>' f</parameter>`, nothing shows whose closer that is: any text fits a string."""
+        is_text = "string" in self._tool.schema.member(self._declared(key)).types
+        return self._is_guess(key) and is_text and not key.kind.wrapped and not self._follows_tag_or_line(key)
+
+    def _follows_tag_or_line(self, key: Token[Tags]) -> bool:
+        return self._cursor.between(max(key.start - _GAP, 0), key.start).rstrip(" \t").endswith(("\n", ">"))
+
+    def _paired_value_end(self, key: Token[Tags]) -> Parser[Token[_Stop]]:
+        open_keys = 0
+        while True:
+            stop = required((yield from self._cursor.find(_STOPS[key.kind])))
+            if stop.kind is _Stop.KEY:
+                open_keys += 1
+            elif stop.kind is _Stop.VALUE_END and open_keys:
+                open_keys -= 1
+            elif stop.kind is _Stop.VALUE_END and (yield from self._call_goes_on(key, stop.end)):
+                return stop
 
     def _value_end(self, key: Token[Tags]) -> Parser[Token[_Stop]]:
         inner_key = False  # The value has a key of its own open, as XML often has.
@@ -183,10 +248,14 @@ class _Parameters:
                     yield from self._skip_inner_calls(key.kind, stop)
                 case _Stop.KEY if self._is_next_key(key, stop):
                     self._next_key = Token(key.kind, stop.text, stop.start, stop.end, stop.groups)
+                    if name_in(stop) != name_in(key):
+                        self._guessed_keys.append(self._next_key)
                     return stop
                 case _Stop.VALUE_END:
                     if (yield from self._call_goes_on(key, stop.end, doubtful=inner_key)):
                         return stop
+                    if self._guessed_keys and not inner_key:
+                        raise _TagsBalanceError
                 case _Stop.CALL_END | _Stop.CLOSER if not holds_markup:
                     if (yield from self._ends_call(key, stop)):
                         return stop
@@ -210,37 +279,45 @@ class _Parameters:
             depth -= stop.kind is _Stop.CALL_END
 
     def _opens_inner_call(self, header: Token[_Stop]) -> Parser[bool]:
-        if not (self._parse.context.find(name_in(header)) or self._starts_line(header)):
+        if not (self._parse.is_offered(name_in(header)) or self._starts_line(header)):
             return False
         yield from self._cursor.take(NAME_END)
         yield from self._cursor.skip_space()
         return bool((yield from self._cursor.peek(KEYS)) or (yield from self._cursor.peek(CLOSER)))
 
     def _call_goes_on(self, key: Token[Tags], end: int, *, doubtful: bool = False) -> Parser[bool]:
-        """Whether another key or the end of the call follows the value closer that ends at `end`."""
+        """Whether another key or the end of the call follows the value closer that ends at `end`.
+
+        It is `doubtful` if the value has a key of its own open, which it may close instead.
+        """
         cursor, self._end = self._cursor, end
-        if not (yield from cursor.skip_space()):
-            return not doubtful and self._is_whole_without_closer(key)
+        yield from cursor.skip_space()
         if following := (yield from cursor.peek(KEYS)):
             if self._is_unused(following) or (following.kind is key.kind and not doubtful):
                 self._next_key, cursor.position = following, following.end
+                self._guessed_keys += [following] if doubtful else []
             return self._next_key is not None
-        if not ((yield from cursor.take(CLOSER)) or (not doubtful and (yield from cursor.take(_MISSPELT_CLOSER)))):
-            return not doubtful and self._is_whole_without_closer(key) and (yield from self._ends_unclosed())
+        may_be_misspelt = not (doubtful or self._guessed_keys)
+        if not ((yield from cursor.take(CLOSER)) or (may_be_misspelt and (yield from cursor.take(_MISSPELT_CLOSER)))):
+            if doubtful or not self._has_required_keys(key) or not (yield from self._ends_unclosed()):
+                return False
+            self._closed = False
+            return True
         self._end = cursor.position
         if doubtful:
             self._end = yield from _skip_closers(cursor, self._end)
             return (yield from _is_between_calls(cursor))
         return True
 
-    def _is_whole_without_closer(self, last: Token[Tags]) -> bool:
-        return last.kind.open_ended and self._tool.schema.required <= {*self._arguments, name_in(last)}
+    def _has_required_keys(self, last: Token[Tags]) -> bool:
+        schema = self._tool.schema
+        return schema.required <= {meant_key(name, schema) for name in (*self._arguments, name_in(last))}
 
     def _ends_unclosed(self) -> Parser[bool]:
-        """Whether the next call starts here, or the text ends in half of the call's closer."""
+        """Whether the text ends here or in half of a closer, or the next call starts here."""
         cursor = self._cursor
-        rest = cursor.between(cursor.position, cursor.position + len(_LOST_CLOSER))
-        if rest.startswith("</") and _LOST_CLOSER.startswith(rest):
+        rest = cursor.between(cursor.position, cursor.position + 2)
+        if cursor.ran_out and rest in ("", "</"):
             self._end = cursor.position = len(cursor)
             return True
         return bool((yield from cursor.peek(_NEXT_PAIRS)))
@@ -251,6 +328,10 @@ class _Parameters:
         self._end = yield from _skip_closers(cursor, closer.end)
         if self._end > closer.end:
             return not (yield from cursor.peek(_VALUE_END))
+        # A model that has closed its other values, and opened a wrapper, has not lost two closers. It was cut off.
+        is_in_wrapper = self._parse.core > self._parse.start and not key.kind.wrapped
+        if closer.kind is _Stop.CALL_END and is_in_wrapper and self._closes_values:
+            return False
         return self._is_well_placed(key, closer) and (yield from _is_between_calls(cursor))
 
     def _is_next_key(self, key: Token[Tags], candidate: Token[_Stop]) -> bool:
@@ -260,8 +341,7 @@ class _Parameters:
         return self._is_unused(candidate) and self._is_well_placed(key, candidate)
 
     def _is_unused(self, key: Token[Any]) -> bool:
-        name = name_in(key)
-        return name in self._tool.schema.keys and name not in self._arguments
+        return self._declared(key) in self._tool.schema.keys and name_in(key) not in self._arguments
 
     def _is_well_placed(self, key: Token[Tags], token: Token[_Stop]) -> bool:
         """After a padded value, markup starts a line."""
@@ -272,16 +352,14 @@ class _Parameters:
         return self._cursor.between(token.start - 1, token.start) == "\n"
 
 
-def _typed(raw: str, said: dict[str, str], tool: Tool, key: str) -> Any:
+def _typed(raw: str, said: dict[str, str], schema: Schema) -> Any:
     """A type that the markup states beats the schema's."""
     if said.get("string") == "true" or said.get("type") in ("string", "str"):
         return raw
     if said.get("string") == "false" or said.get("type") in _JSON_TYPES:
-        try:
+        with suppress(ValueError):
             return jsontext.loads(raw)
-        except ValueError:
-            pass
-    return tool.schema.member(key).read(raw)
+    return schema.read(raw)
 
 
 def _unpad(raw: str) -> str:

@@ -8,15 +8,19 @@ from .keys import meant_key
 from .misfit import describe_misfit
 from .names import NameMatch, resolve_name
 from .values import Repair, ValueMender, is_settled, mended
-from .wrapped import InnerCall, unwrap_call
+from .wrapped import ARGUMENT_KEYS, LABEL_KEYS, NAME_KEYS, InnerCall, is_wrapper_name, unwrap_call
 
 __all__ = [
+    "ARGUMENT_KEYS",
+    "LABEL_KEYS",
+    "NAME_KEYS",
     "InnerCall",
     "NameMatch",
     "Repair",
     "ValueMender",
     "describe_misfit",
     "is_settled",
+    "is_wrapper_name",
     "may_be_raw_path",
     "meant_key",
     "mended",

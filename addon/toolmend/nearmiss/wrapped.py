@@ -16,7 +16,6 @@ NAME_KEYS = ("name", "tool_name", "tool", "function_name", "recipient_name")
 ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 LABEL_KEYS = ("type", "id", "index", "tool_call_id")  # They say nothing of what a call does.
 
-# Any other name may be a real tool that the request does not list, such as one that runs calls elsewhere.
 _MEANS_ONLY_A_CALL = re.compile(r"(?:multi|parallel|batch|invoke|tool|function|call|use|s)+")
 
 
@@ -24,6 +23,11 @@ _MEANS_ONLY_A_CALL = re.compile(r"(?:multi|parallel|batch|invoke|tool|function|c
 class InnerCall:
     tool: Tool
     arguments: Json  # As they were given. They are still to be repaired like any others.
+
+
+def is_wrapper_name(name: str) -> bool:
+    """Any other name may be a real tool that the request does not list, such as one that runs calls elsewhere."""
+    return _MEANS_ONLY_A_CALL.fullmatch(fold(name)) is not None
 
 
 def unwrap_call(name: str, arguments: str, context: RequestContext) -> list[InnerCall]:
@@ -36,7 +40,7 @@ def unwrap_call(name: str, arguments: str, context: RequestContext) -> list[Inne
     elif (in_name := jsontext.object_in(name)) is not None:
         call = _inner_call(in_name, context)
         calls = [call] if call and (not members or jsontext.same(members, call.arguments)) else []
-    elif _MEANS_ONLY_A_CALL.fullmatch(fold(name)):
+    elif is_wrapper_name(name):
         listed = _listed_calls(members)
         limits.check_calls(len(listed))
         calls = [_inner_call(jsontext.as_object(one), context) for one in listed]

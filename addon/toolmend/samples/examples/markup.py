@@ -21,6 +21,7 @@ EXAMPLES: dict[Rule, Sample] = {
     Rule.MARKUP_OBJECT_NOTATION: says('<|tool_call>call:bash{command:<|"|>ls<|"|>}<tool_call|>'),
     Rule.MARKUP_PYTHONIC: says('<|tool_call_start|>[bash(command="ls")]<|tool_call_end|>'),
     Rule.MARKUP_NESTED_ELEMENTS: says(_NESTED),
+    Rule.MARKUP_BRACKET_CALL: says(f"[Tool call: bash({LS})]"),
     Rule.MARKUP_MARKERLESS: says(f'{{"name":"bash","arguments":{LS}}}'),
     Rule.MARKUP_FRAMING: says(
         "<|channel|>analysis<|message|>Greet.<|end|><|start|>assistant<|channel|>final<|message|>Hi."
