@@ -40,6 +40,7 @@ class Result:
     failure: str | None = None
     text_if_dropped: str = ""
     text_if_kept: str = ""
+    is_silent: bool = True
 
 
 def pieces(text, rng, longest=12):
@@ -71,9 +72,8 @@ def play(content, reasoning=(), *, context=CONTEXT, whole=True, native=(), disab
         assert all((span.rule is None) == (span.fate is Fate.KEEP) and span.length > 0 for span in rest)
         starts = list(accumulate((span.length for span in every), initial=0))
         assert starts[-1] == len(text)
-        return "".join(
-            text[at : at + span.length] for at, span in zip(starts, every, strict=False) if span.fate is fate
-        )
+        placed = zip(starts, every, strict=False)
+        return "".join(text[at : at + span.length] for at, span in placed if span.fate is fate)
 
     return Result(
         with_fate(Fate.KEEP, end.spans),
@@ -85,6 +85,7 @@ def play(content, reasoning=(), *, context=CONTEXT, whole=True, native=(), disab
         end.failure and end.failure.name,
         with_fate(Fate.KEEP, end.spans_if_dropped),
         with_fate(Fate.KEEP, end.spans_if_kept),
+        end.is_silent,
     )
 
 

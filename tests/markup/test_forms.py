@@ -198,7 +198,7 @@ def test_a_value_may_be_xml_with_the_dialects_own_tags():
     [
         '<svc>\n<parameter name="timeout">30</parameter>\n</svc>',
         '<parameter name="timeout">soon</parameter>',
-        '<parameter name="a">1</parameter>\n<parameter name="timeout">2</parameter>\n<parameter name="b">3</parameter>.',
+        '<parameter name="a">1</parameter>\n<parameter name="timeout">2</parameter><parameter name="b">3</parameter>.',
     ],
 )
 @pytest.mark.parametrize("rest", [{}, {"timeout": 5}])

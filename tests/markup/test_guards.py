@@ -190,6 +190,14 @@ def test_only_a_failed_last_word_can_be_dropped():
     assert recover("", f"{OPEN}rm -r").failure == "CUT"
 
 
+@pytest.mark.parametrize(
+    "silence", ["", " \n", "<think>Hmm.", "<think>Hmm.</think>\n", "<|channel>thought\nHmm.<channel|>"]
+)
+def test_a_reply_with_no_text_for_the_user_is_silent(silence):
+    assert recover(silence).is_silent
+    assert not any(recover(f"{silence}</think>{text}").is_silent for text in ("Hi.", JSON, OPEN))
+
+
 def test_a_call_with_no_marker_can_be_kept_as_text():
     result = recover(f" {JSON}\n")
     assert (result.text, result.text_if_kept) == ("", f" {JSON}\n")

@@ -29,7 +29,7 @@ _UNDERLINE = re.compile(r" {0,3}(?:=++|-++) *+")
 _HEADING = re.compile(r" {0,3}#{1,6}(?: |$)")
 _TICKS = re.compile(r"(\\*+)(`++)|\\++")
 _TOUCHING = re.compile(r"(?<![A-Za-z0-9`)])`++\Z")  # After a word, it is more likely to be a closer.
-_FENCE_IN_A_LINE = re.compile(r"```\w*+\s*+\Z")
+_LEADS_UP = re.compile(r"```\w*+\s*+\Z|`to=\S*+\Z")  # A fence in mid-line, or a header that is no marker there.
 _TICK_OR_BLANK_LINE = marker(r"`{1,64}+(?=[^`])", r"\n[ \t\r]{0,32}+\n")
 _STAND_IN = "x"  # For the marker, so that its line is not taken for a blank one.
 
@@ -92,7 +92,7 @@ class Markdown:
             return Enclosure.INDENTED_CODE
         if _BLOCK_QUOTE in self._containers:
             return Enclosure.BLOCK_QUOTE
-        if self._openers and (self.touches_backtick(position) or _FENCE_IN_A_LINE.search(self._before(position))):
+        if self._openers and (self.touches_backtick(position) or _LEADS_UP.search(self._before(position))):
             self._sure_opener = self._openers[-1]
         if self._sure_opener or position < self._span_end or (yield from self._span_closes()):
             return Enclosure.CODE_SPAN
