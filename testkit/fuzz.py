@@ -21,7 +21,7 @@ from toolmend import jsontext
 from toolmend.core.calls.arguments import ArgumentReader, State
 from toolmend.core.progress import Progress
 from toolmend.protocols import PROTOCOLS
-from toolmend.report.capture import decode, read_capture
+from toolmend.report.capture import decode, read_captures
 from toolmend.report.examine import examine
 from toolmend.report.formats import FORMATS
 from toolmend.report.record import FormatError
@@ -147,7 +147,7 @@ def fuzz_capture(rng):
     prefix = rng.choice(["", "", "  ", "12:00 INFO ", "chunk=b'"])
     data = mangle(rng, "".join(prefix + line for line in text.splitlines(True))).encode("latin-1", "replace")
     with contextlib.suppress(FormatError):
-        capture = read_capture(decode(data))
+        capture = read_captures(decode(data))[0]
         report = build(examine(capture.protocol, capture.body, b"", capture.status))
         assert "proxy-error" not in [str(count.rule) for count in report.rules]
 

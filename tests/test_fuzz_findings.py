@@ -6,7 +6,7 @@ import pytest
 
 from testkit.fuzz import TARGETS
 from testkit.reading import normalize
-from toolmend.report.capture import read_capture
+from toolmend.report.capture import read_captures
 from toolmend.report.record import FormatError
 from toolmend.report.report import build
 from toolmend.report.verdict import Verdict
@@ -63,7 +63,7 @@ def test_a_cut_text_reply_and_an_empty_object_are_not_blamed_on_the_proxy():
 
 def test_a_badly_quoted_log_line_is_refused_without_a_warning(recwarn):
     with pytest.raises(FormatError, match="badly quoted"):
-        read_capture("INFO b'data: {\\q}'")
+        read_captures("INFO b'data: {\\q}'")
     assert not recwarn
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 
 import pytest
@@ -11,8 +12,13 @@ from toolmend.samples.events import Part, reply
 from toolmend.samples.field_reports import CALL_IN_REASONING, OBJECT_ARGUMENTS
 from toolmend.samples.sample import request_for, to_stream
 
+SSE = ("chat", "messages", "responses")
 HEADERS = "HTTP/1.1 100 Continue\r\n\r\nHTTP/2 200 \r\ncontent-type: text/event-stream\r\nx-data: {}\r\n\r\n"
 VERBOSE = "* Trying\n> POST /v1 HTTP/1.1\n> Authorization: Bearer k\n>\n} [9 bytes data]\n< HTTP/1.1 200 OK\n<\n"
+METER_HEAD = (
+    "  % Total    % Received % Xferd  Average Speed   Time    Time     Time  Current\n  Dload  Upload   Total\n"
+)
+METER = "\r100   512    0   400  100   112    300     90  0:00:01  0:00:01 --:--:--   390"
 AS_SAVED = {
     "as sent": lambda text: text.encode(),
     "BOM and CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -21,6 +27,7 @@ AS_SAVED = {
     "spare blank lines": lambda text: f"\n\n{text}\n\n".replace("\n\n", "\n \n\n").encode(),
     "curl -i": lambda text: (HEADERS + text).encode(),
     "curl -v": lambda text: f"{VERBOSE}{text}* Connection #0 left intact\n".encode(),
+    "curl's meter": lambda text: f"{METER_HEAD}{METER}{text[:99]}{METER}{text[99:-30]}{METER}\n{text[-30:]}".encode(),
     "fenced, with a prompt": lambda text: f"```\n$ curl -N localhost -d '{{}}'\n{text}\n```\n".encode(),
     "indented": lambda text: "".join(f"    {line}" for line in text.splitlines(True)).encode(),
 }
@@ -56,7 +63,7 @@ def streams(protocol):
     ]
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", SSE)
 @pytest.mark.parametrize("form", AS_SAVED | AS_LOGGED)
 def test_a_stream_as_users_save_it_gives_the_same_report(check, protocol, form):
     for status, body in enumerate(streams(protocol)):
@@ -65,7 +72,7 @@ def test_a_stream_as_users_save_it_gives_the_same_report(check, protocol, form):
         assert (result[0], json.loads(result[1])[0]["protocol"]) == (status, protocol)
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", SSE)
 @pytest.mark.parametrize("form", AS_SAVED)
 @pytest.mark.parametrize("indent", [None, 2])
 def test_so_does_a_plain_reply(check, protocol, form, indent):
@@ -75,8 +82,88 @@ def test_so_does_a_plain_reply(check, protocol, form, indent):
 
 
 def test_a_missing_blank_line_is_still_a_fault(check):
-    status, out, _ = check(streams("chat")[0].replace(b"\n\n", b"\n"))
-    assert status == 1 and "sse-framing" in out
+    body = streams("chat")[0]
+    for capture in (body.replace(b"\n\n", b"\n", 2), HEADERS.encode() + body.replace(b"\n\n", b"\n")):
+        status, out, _ = check(capture)
+        assert status == 1 and "sse-framing" in out
+
+
+@pytest.mark.parametrize("protocol", SSE)
+def test_but_not_when_all_are_missing_as_from_iter_lines(check, protocol):
+    status, out, _ = check(streams(protocol)[0].replace(b"\n\n", b"\n"))
+    assert status == 0 and "no blank lines" in out
+
+
+@pytest.mark.parametrize("protocol", SSE)
+@pytest.mark.parametrize("form", ["as sent", "curl -i", "curl -v", "prefixed", "Python bytes"])
+def test_each_reply_in_a_capture_gets_its_own_report(check, protocol, form):
+    capture = b"".join((AS_SAVED | AS_LOGGED)[form](body.decode()) for body in streams(protocol))
+    assert [report["verdict"] for report in json.loads(check(capture, "--json")[1])] == ["clean", "upstream, repaired"]
+
+
+def test_replies_whose_events_are_mixed_in_a_log_are_refused(check):
+    one = streams("chat")[0]
+    pairs = zip(one.splitlines(True), one.replace(b"chatcmpl-demo", b"chatcmpl-other").splitlines(True), strict=True)
+    status, _, error = check(AS_LOGGED["prefixed"](b"".join(map(b"".join, pairs)).decode()))
+    assert status == 2 and "ran at once" in error
+
+
+@pytest.mark.parametrize(
+    "spell", [repr, json.dumps, lambda event: f"[INFO] Generated packet: {json.dumps(event, indent=2)}"]
+)
+def test_events_that_a_program_has_parsed_are_refused_with_how_to_capture(check, spell):
+    status, out, error = check("\n".join(map(spell, reply("chat", [Part(["Hi."])])[:-1])).encode())
+    assert (status, out) == (2, "") and "curl -sN" in error
+
+
+@pytest.mark.parametrize("wrong", [{}, {"name": "app", "version": 1}, {"choices": []}, [1, 2], [], "text"])
+def test_a_request_that_is_no_request_is_an_error(check, wrong):
+    status, out, error = check(OBJECT_ARGUMENTS.body, request=wrong)
+    assert (status, out) == (2, "") and "request.json" in error
+
+
+def har_of(*entries):
+    return json.dumps({"log": {"creator": {"name": "WebInspector"}, "entries": entries}}, ensure_ascii=False).encode()
+
+
+def entry(text, url="http://127.0.0.1/v1/chat/completions", status=200, **content):
+    key = {"name": "Authorization", "value": f"Bearer {rig.KEY}"}
+    request = {"method": "POST", "url": url, "headers": [key], "postData": {"text": json.dumps(request_for("chat"))}}
+    headers = [{"name": "content-type", "value": "text/event-stream"}, {"name": "Content-Encoding", "value": "gzip"}]
+    return {
+        "request": request,
+        "response": {"status": status, "headers": headers, "content": {"text": text, **content}},
+    }
+
+
+def test_a_browsers_har_file_keeps_its_accents_and_may_hold_other_entries(check):
+    others = entry("", "data:image/png;base64,AAAA"), entry("{}", "http://127.0.0.1/sms/v1/messages") | {"request": {}}
+    status, out, _ = check(har_of(*others, entry(streams("chat")[0].decode())), "--json")
+    assert (status, [report["client"]["text"] for report in json.loads(out)]) == (0, ["It's édata: {"])
+
+
+def test_so_does_one_that_mitmproxy_reads_and_writes(check, tmp_path):
+    full = entry(streams("chat")[0].decode()) | {"startedDateTime": "2026-01-01T00:00:00Z", "time": 1}
+    full["request"]["httpVersion"] = full["response"]["httpVersion"] = "HTTP/1.1"
+    (tmp_path / "in.har").write_bytes(har_of(full))
+    log = rig.run_once(tmp_path, "-r", tmp_path / "in.har", "--set", f"hardump={tmp_path / 'out.har'}").stdout
+    assert "toolmend: clean" in log
+    assert json.loads(check((tmp_path / "out.har").read_bytes(), "--json")[1])[0]["client"]["text"] == "It's édata: {"
+
+
+@pytest.mark.parametrize("option", ["--markdown", "--html", "--json"])
+def test_a_key_that_a_reply_echoes_reaches_no_report(check, option):
+    in_pieces = to_stream(reply("chat", [Part([rig.KEY[:9], rig.KEY[9:]])])).decode()
+    _, out, _ = check(har_of(entry(f'{{"error":"Bad key {rig.KEY}"}}', status=401), entry(in_pieces)), option)
+    assert "Bad key toolmend-masked-" in out and rig.KEY not in out
+
+
+@pytest.mark.parametrize("option", [(), ("--html",)])
+def test_many_flows_start_with_their_overview(check, option):
+    clean, faulty = (entry(body.decode()) for body in streams("chat"))
+    out = check(har_of(clean, faulty, faulty), *option)[1]
+    overview = re.sub(r"<style>.*</style>|<[^>]*>", " ", out, flags=re.DOTALL).partition("The upstream")[0]
+    assert re.search(r"3\s+turns.*2\s+upstream, repaired.*demo.*arguments-invalid-json", overview, re.DOTALL)
 
 
 @pytest.mark.parametrize(
@@ -92,9 +179,11 @@ def test_leaked_markup_is_not_called_clean_without_the_request(check):
     assert status == 1 and "--request" in out
 
 
-def test_an_http_error_is_reported(check):
-    status, out, _ = check(b'HTTP/1.1 401 Unauthorized\r\n\r\n{"error":{"message":"Bad key"}}')
-    assert status == 1 and "Bad key" in out
+@pytest.mark.parametrize(("code", "verdict"), [(401, "request, refused"), (502, "upstream, not repaired")])
+@pytest.mark.parametrize("body", [b'{"error":{"message":"Bad key"}}', b"<h1>Bad key</h1>"])
+def test_an_http_error_is_reported(check, code, verdict, body):
+    status, out, _ = check(b"HTTP/1.1 %d No\r\n\r\n%b" % (code, body))
+    assert status == 1 and "Bad key" in out and f"toolmend: {verdict}\n" in out
 
 
 @pytest.mark.parametrize(
@@ -114,7 +203,7 @@ def test_what_cannot_be_read_says_why(check, data, cause):
     assert (status, out) == (2, "") and cause in error
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", SSE)
 def test_arguments_nested_past_the_limit_are_reported(check, protocol):
     status, out, _ = check(to_stream(reply(protocol, [Part(['{"a":' * 5000 + "1" + "}" * 5000], "bash")])))
     assert status == 1 and "limit-exceeded" in out

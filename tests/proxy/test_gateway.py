@@ -91,7 +91,7 @@ def test_each_fault_is_put_down_to_its_source_with_requests_running_at_once(chai
     ]
     assert [flow.comment for flow in (flows[0], flows[4])] == [
         "",
-        "upstream, not repaired (gateway at fault)",
+        "gateway at fault · upstream, not repaired",
     ]
 
 

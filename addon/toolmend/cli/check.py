@@ -5,19 +5,19 @@ import json
 import os
 import re
 import sys
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from .. import jsontext, limits
-from ..report.capture import Capture, decode, read_capture
+from ..report import reading
+from ..report.capture import Capture, decode, read_captures
 from ..report.examine import examine
 from ..report.formats import FORMATS
 from ..report.record import FormatError, Record
-from ..report.report import build
-from ..report.verdict import Verdict
+from ..report.report import Report, build
 from ..report.wording import printable
-from ..wire import body
 from .terminal import has_colour, write
 
 CLEAN, FAULTY, UNREADABLE = 0, 1, 2
@@ -49,26 +49,38 @@ def run(args: argparse.Namespace) -> int:
             records += _read(name, args.request)
         except FormatError as error:
             status = _complain(f"{'standard input' if name == '-' else name}: {error}")
+    if any(record.via_gateway for record in records):  # Their reports show the provider's side too.
+        records = [record for record in records if not record.is_behind_gateway]
     reports = [build(record) for record in records]
     if args.repaired and records:
         status = _write_repaired(records, args) or status
     if reports and args.repaired != "-":
         write(FORMATS[args.format or ("colour" if has_colour() else "text")](reports))
-    return status or (CLEAN if all(report.verdict is Verdict.CLEAN for report in reports) else FAULTY)
+    return status or (CLEAN if not any(map(_is_faulty, reports)) else FAULTY)
+
+
+def _is_faulty(report: Report) -> bool:
+    """A reply that did not end has no verdict, but may have faults."""
+    return report.verdict.badness > 0 or (report.verdict.badness < 0 and bool(report.summary.faults))
 
 
 def _read(name: str, request_name: str | None) -> list[Record]:
     data = _bytes_of(name)
-    text = "" if _FLOW_FILE.match(data) else decode(data)
-    if not _FLOW_FILE.match(data) and not _HAR_FILE.match(text):
-        capture = read_capture(text)
-        request = _read_request(request_name, capture) if request_name else b""
-        return [examine(capture.protocol, capture.body, request, capture.status, url="" if name == "-" else name)]
-    from ..proxy.saving.files import read_records  # Importing mitmproxy takes longer than all the rest.
+    text = None if _FLOW_FILE.match(data) else decode(data)
+    if text is not None and not _HAR_FILE.match(text):
+        return [_examine(capture, "" if name == "-" else name, request_name) for capture in read_captures(text)]
+    if request_name:
+        raise FormatError("it holds its own requests, and --request is only for a raw capture")
+    from ..proxy.saving import files  # Importing mitmproxy takes longer than all the rest.
 
-    if records := list(read_records(text.lstrip().encode(errors="surrogateescape") or data)):
+    if records := files.read_records(data) if text is None else files.read_har_records(text):
         return records
-    raise FormatError("it holds no reply from a chat completions, Messages or Responses endpoint")
+    raise FormatError("it holds no reply to a model request. A HAR file must be saved with its content")
+
+
+def _examine(capture: Capture, name: str, request_name: str | None) -> Record:
+    request = _read_request(request_name, capture) if request_name else b""
+    return replace(examine(capture.protocol, capture.body, request, capture.status, name), remarks=capture.remarks)
 
 
 def _read_request(name: str, capture: Capture) -> bytes:
@@ -78,9 +90,14 @@ def _read_request(name: str, capture: Capture) -> bytes:
         raise FormatError(f"the request in {name} cannot be read: {error}") from None
     request = {"tools": request} if isinstance(request, list) else request
     if not isinstance(request, dict):
-        raise FormatError(f"the request in {name} is neither a JSON object nor a list of tools")
-    if not request.keys() & {"messages", "input", "stream"}:  # Only tools were given, so no mode was asked for.
-        request["stream"] = not body.is_document(capture.body)
+        raise FormatError(f"{name} is neither a request's JSON body nor a list of tools")
+    has_tools = bool(capture.protocol.read_request(request).context.tools)
+    if request.get("tools") and not has_tools:
+        raise FormatError(f"{name} holds no tools as a request of this reply's protocol, {capture.protocol.name}, does")
+    if not request.keys() & {"messages", "input"}:
+        if not has_tools or request.keys() & {"choices", "output"}:
+            raise FormatError(f"{name} is no request: it has no `messages`, `input` or `tools`")
+        request.setdefault("stream", not reading.is_plain(capture.body))  # Only tools were given, and so no mode.
     return jsontext.to_bytes(request)
 
 

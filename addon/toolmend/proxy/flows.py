@@ -2,12 +2,6 @@
 
 from mitmproxy import http
 
-from ..protocols import Protocol, protocol_at
-
-
-def protocol_of(flow: http.HTTPFlow) -> Protocol | None:
-    return protocol_at(flow.request.path) if flow.request.method == "POST" else None
-
 
 def body_of(message: http.Message | None) -> bytes:
     """Decompressed if it can be, and empty if there is none."""

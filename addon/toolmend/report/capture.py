@@ -1,29 +1,50 @@
-"""Reads a reply as people capture one: from curl, with or without headers, or pasted from a log."""
+"""Reads replies as people capture them: from curl, with or without headers, or pasted from a log.
+
+What the capturing did to the bytes is undone, so that the server is not blamed for it. What is no longer the
+server's bytes at all is refused.
+"""
 
 import ast
 import json
 import re
 import textwrap
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from .. import limits
+from .. import jsontext, limits
 from ..jsontext import Json, as_text
 from ..protocols import PROTOCOLS, Protocol
 from ..wire import body, sse
 from .record import FormatError
 
+_HOW_TO_CAPTURE = "Capture the bytes with `curl -sN URL --json @request.json`, or with `toolmend serve URL -- -w FILE`"
+_LOST_FRAMING = "The events have no blank lines between them, which is put down to the capture. `curl -i` would tell."
+
 _STATUS = re.compile(r"^(?:< )?HTTP/[\d.]+ (\d{3})", re.MULTILINE)
-_CURL_CHATTER = re.compile(r"\n(?:[*<>] (?!data:|event:).*|[<>]|[{}] \[\d+ bytes data\])$", re.MULTILINE)
+_CURL_CHATTER = re.compile(r"\n(?:[*<>] (?!data:|event:|\{).*|[<>]|[{}] \[\d+ bytes data\])$", re.MULTILINE)
+# curl rewrites one line of twelve columns, wherever the body has got to, and ends the line at last.
+_METER_SIZE, _METER_TIME = r" +[\d.]+[kMGT]?", r" +(?:[-\d]+:[-\d]{2}:[-\d]{2})"
+_METER = rf"\r *\d+(?:{_METER_SIZE}){{7}}(?:{_METER_TIME}){{3}} [ \d.]{{4}}[\dkMGT]"
+_METERS = re.compile(rf"{_METER}(?:\r?\n(?![^\r]*+{_METER}))?")
 _FIRST_FIELD = re.compile(r"^(.*?)(?<![\w-])(?:data: ?[{\[]|event: ?[\w.]+(?:$|\\[rn]))", re.MULTILINE)
 _LOGGED_FIELD = re.compile(r"(?<![\w-])(?:data|event):.*")
 _PYTHON_STRING = re.compile(r"""b?(['"])(?:data|event):.*\1""")
 _FIELD_LINE = re.compile(r"\s*(?:data:|event:|id:|retry:|:|\{)")
 _DOCUMENT = re.compile(r"^[ \t]*\{", re.MULTILINE)
+_PARSED_EVENT = re.compile(
+    r"""\{'\w+': |\b[A-Z]\w+(?:Chunk|Event|Completion|Message|Response)\(\w+=|Generated packet"""
+)
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _HEADERS_LENGTH = 1 << 16
 _BINARY = re.compile(r"[\x00-\x08]")
+
+_OPENING = re.compile(r'"role": ?"assistant"|"type": ?"(?:message_start|response\.created)"')
+_ENDING = re.compile(
+    r'^data: ?(?:\[DONE\]|.*"type": ?"(?:message_stop|response\.(?:completed|incomplete|failed))".*)\n+', re.MULTILINE
+)
+_REPLY_ID = re.compile(r'(?:^data: ?|"(?:message|response)": ?)\{"id": ?"([^"]+)"', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -31,18 +52,20 @@ class Capture:
     protocol: Protocol
     body: bytes
     status: int
+    remarks: tuple[str, ...] = ()
 
 
 def decode(data: bytes) -> str:
-    """Text in UTF-8 or, as PowerShell saves it, UTF-16, with LF line ends."""
+    """Text in UTF-8 or, as PowerShell saves it, UTF-16, with LF line ends and without curl's progress meter."""
     try:
         text = data.decode(json.detect_encoding(data), "surrogateescape")
     except UnicodeError:
         raise FormatError("it is not text in UTF-8 or UTF-16") from None
-    return re.sub(r"\r\r*\n?", "\n", text)
+    return re.sub(r"\r\r*\n?", "\n", _METERS.sub("", text))
 
 
-def read_capture(text: str) -> Capture:
+def read_captures(text: str) -> list[Capture]:
+    """Each reply in the text. Raises FormatError."""
     if not text.strip():
         raise FormatError("it is empty")
     text = _COLOURS.sub("", text)
@@ -50,20 +73,86 @@ def read_capture(text: str) -> Capture:
     status = int(statuses[-1]) if statuses else 200
     text = _CURL_CHATTER.sub("", "\n" + text)
     field = _FIRST_FIELD.search(text)
+    remarks: tuple[str, ...] = ()
+    if not field and status < 300 and _is_parsed(text):
+        raise FormatError(f"it holds events as a program parsed them, and not the server's bytes. {_HOW_TO_CAPTURE}")
     if document := _DOCUMENT.search(text, 0, field.end() if field else len(text)):
-        reply = text[document.start() : text.rfind("}") + 1 or None].strip()
+        replies = _documents(text[document.start() :])
     elif field and field[1].strip():
-        reply = _from_log(text[field.start() :])
+        replies = _separated(_from_log(text[field.start() :]))
+        if any(map(_is_mixed, replies)):
+            raise FormatError(f"it holds replies that ran at once, with their events mixed. {_HOW_TO_CAPTURE}")
+    elif field and not statuses and _has_lost_framing(text[field.start() :]):
+        replies, remarks = _separated(_from_log(text[field.start() :])), (_LOST_FRAMING,)
     elif field:
-        reply = _from_stream(text[field.start() :])
+        replies = [_from_stream(reply) for reply in _separated(textwrap.dedent(text[field.start() :]))]
     elif status >= 300:
-        reply = text.rpartition("\n\n")[2]
+        replies = [text.rpartition("\n\n")[2]]
     elif _BINARY.search(text):
         raise FormatError("it is binary; if it is compressed, capture it with curl --compressed")
     else:
         raise FormatError("it holds no `data:` event and no JSON reply")
-    raw = reply.encode(errors="surrogateescape")
-    return Capture(_protocol_of(raw, status), raw, status)
+    bodies = (reply.encode(errors="surrogateescape") for reply in replies)
+    return [Capture(_protocol_of(each, status), each, status, remarks) for each in bodies]
+
+
+def _is_parsed(text: str) -> bool:
+    """Python's spelling of an event, or LM Studio's, where the server's own JSON would have begun."""
+    found = _PARSED_EVENT.search(text)
+    return found is not None and '{"' not in text[: found.start()] and '": ' not in text[: found.start()]
+
+
+def _has_lost_framing(text: str) -> bool:
+    """`iter_lines` and its like drop every blank line, which few servers do."""
+    return not re.search(r"\n\s*\n", text.strip()) and text.count("data:") > 1
+
+
+def _documents(text: str) -> list[str]:
+    """One plain reply, or several after one another."""
+    text = text[: text.rfind("}") + 1 or None].strip()
+    documents: list[str] = []
+    start = 0
+    while 0 <= start < len(text):
+        try:
+            event, end = jsontext.LENIENT.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            return [text]
+        if documents and _is_stream_event(event):
+            raise FormatError(f"it holds a stream's events without their `data:`. {_HOW_TO_CAPTURE}")
+        documents.append(text[start:end])
+        start = text.find("{", end)
+    return documents
+
+
+def _is_stream_event(event: Json) -> bool:
+    is_chunk = any(
+        "delta" in choice and "message" not in choice for choice in jsontext.as_objects(event.get("choices"))
+    )
+    return is_chunk or as_text(event.get("type")).startswith(("message_", "content_block_", "response."))
+
+
+def _separated(stream: str) -> list[str]:
+    """A reply ends at its last event, if a new one then opens. Anything else after it is the server's own fault."""
+    replies: list[str] = []
+    for part in _cut_after_last_events(stream):
+        if replies and not _OPENING.search(part):
+            replies[-1] += part
+        else:
+            replies.append(part)
+    return [reply[field.start() :] if (field := _FIRST_FIELD.search(reply)) else reply for reply in replies]
+
+
+def _is_mixed(reply: str) -> bool:
+    """A busy server's log has several replies open at once, and so ends several times under several ids."""
+    return len(_ENDING.findall(reply)) > 1 and len(set(_REPLY_ID.findall(reply))) > 1
+
+
+def _cut_after_last_events(stream: str) -> Iterator[str]:
+    start = 0
+    for last in _ENDING.finditer(stream):
+        yield stream[start : last.end()]
+        start = last.end()
+    yield stream[start:]
 
 
 def _from_stream(text: str) -> str:

@@ -19,6 +19,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, RuleCount):
         entry = value.rule.value
         return _plain(vars(value) | {"grade": entry.grade, "problem": entry.problem, "action": entry.action})
+    if isinstance(value, Report):  # The summary only repeats the rest.
+        return _plain({key: child for key, child in vars(value).items() if key != "summary"})
     if isinstance(value, Enum):
         return str(value) if isinstance(value, Rule) else value.value
     if isinstance(value, Counter):

@@ -19,15 +19,20 @@ class Blame:
     absorbed: list[Rule] = field(default_factory=list)  # The provider sent these, and the gateway did not.
     damage: list[str] = field(default_factory=list)  # Calls and text that the gateway lost or changed.
     doubt: str = ""  # Why the exchanges could not be paired, if they could not.
+    provider_reply: Reply | None = None
+
+    @property
+    def culprit(self) -> str:
+        """Empty if neither is at fault."""
+        if self.doubt:
+            return "provider or gateway: not sure"
+        guilt = {"provider": self.provider, "gateway": self.gateway or self.damage}
+        culprits = " and ".join(name for name, is_guilty in guilt.items() if is_guilty)
+        return culprits and f"{culprits} at fault"
 
     @property
     def summary(self) -> str:
-        if self.doubt:
-            return "provider or gateway: not sure"
-        culprits = [
-            name for name, guilty in (("provider", self.provider), ("gateway", self.gateway or self.damage)) if guilty
-        ]
-        return f"{' and '.join(culprits)} at fault" if culprits else "no fault of the gateway's"
+        return self.culprit or "no fault of the gateway's"
 
     def source_of(self, rule: Rule) -> str | None:
         return "provider" if rule in self.provider else "gateway" if rule in self.gateway else None
@@ -71,6 +76,7 @@ def blame(record: Record) -> Blame:
         [rule for rule in ours if rule not in provider],
         [rule for rule in theirs if rule not in ours and not (rule in _FAILURES and provider)],
         damage,
+        provider_reply=inner.upstream_reply,
     )
 
 

@@ -1,61 +1,84 @@
-"""The report as one self-contained page, with the two sides next to each other."""
+"""Reports and the overview as pages. One that is saved to a file is whole in itself, and has no script."""
 
-import json
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from functools import cache
-from itertools import zip_longest
 from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
 from ..rules import Rule
-from . import wording
+from . import listing, marking, rows, wording
 from .diff.events import Change, Fold
-from .reading import payload
+from .listing import ListedTurn, Query
+from .overview import overview_of
 from .report import Report
 from .verdict import Verdict
-from .wording import clip, printable
 
-_CONTEXT = 2
-_MAX_LINES = 400
+_TEMPLATES = Path(__file__).with_name("templates")
 
 
 @dataclass(frozen=True)
-class IndexRow:
-    link: str
-    when: str
-    verdict: Verdict
-    subject: str
-    rules: list[str]
+class Site:
+    """The addresses that a page has when it is served, and not saved."""
+
+    root: str
+    page: str = ""
+    flow: str = ""  # In mitmweb's own list.
 
 
-@dataclass(frozen=True)
-class Row:
-    before: str | None
-    after: str | None
-    changed: bool = True
+def render(reports: Sequence[Report], site: Site | None = None) -> str:
+    turns = [ListedTurn(report.summary, f"#turn-{number}") for number, report in enumerate(reports, 1)]
+    overview = overview_of(report.summary for report in reports)
+    return _template("reports.html").render(reports=reports, site=site, overview=overview, turns=turns, query=None)
 
 
-def render(reports: Sequence[Report], index_link: str = "") -> str:
-    return _templates().get_template("report.html").render(reports=reports, index_link=index_link)
+def render_overview(turns: Sequence[ListedTurn], query: Query, site: Site) -> str:
+    overview = overview_of(turn.summary for turn in turns)
+    return _template("index.html").render(overview=overview, turns=query.select(turns), query=query, site=site)
 
 
-def render_index(rows: Sequence[IndexRow]) -> str:
-    return _templates().get_template("index.html").render(rows=rows)
+def render_message(message: str, site: Site) -> str:
+    return _template("message.html").render(message=message, site=site)
+
+
+def script() -> str:
+    return (_TEMPLATES / "live.js").read_text(encoding="utf-8")
+
+
+def load_templates() -> None:
+    """Compile them all now, so that the first page need not."""
+    for name in _environment().list_templates(extensions=["html", "css"]):
+        _template(name)
+
+
+def _template(name: str) -> jinja2.Template:
+    return _environment().get_template(name)
 
 
 @cache
-def _templates() -> jinja2.Environment:
-    loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
-    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.globals |= {"wording": wording, "rows_of": _rows_of}
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.globals |= {"wording": wording, "rows": rows, "listing": listing, "Verdict": Verdict}
+    environment.globals |= {"cells": marking.cells, "changes_with": _changes_with}
+    environment.filters |= {"shown": marking.shown, "folded": marking.folded, "with_code": _with_code}
+    environment.filters |= {"number": "{:,}".format, "clock": _clock}
     environment.tests["fold"] = lambda entry: isinstance(entry, Fold)
-    environment.filters["shown"] = lambda text: "\n".join(map(printable, text.split("\n")))
-    environment.filters["with_code"] = _with_code
     return environment
+
+
+def _changes_with(rule: Rule, report: Report) -> list[tuple[int, Change]]:
+    """The changes that are shown for a rule, each with its position."""
+    return [(at, entry) for at, entry in enumerate(report.changes) if isinstance(entry, Change) and rule in entry.rules]
 
 
 def _with_code(sentence: str) -> Markup:
@@ -64,30 +87,6 @@ def _with_code(sentence: str) -> Markup:
     return Markup().join(Markup("<code>{}</code>").format(part) if position % 2 else part for position, part in parts)
 
 
-def _rows_of(change: Change) -> Iterator[Row]:
-    verbatim = Rule.SSE_FRAMING in change.rules
-    added = (wording.brief(event, verbatim=verbatim) for event in change.after)
-    if change.edited is None:
-        before = wording.brief(change.before, verbatim=verbatim) if change.before else None
-        yield from (Row(old, new, old != new) for old, new in zip_longest([before], added))
-        return
-    for position, line in enumerate(added):
-        if position == change.edited:
-            yield from _side_by_side(_pretty(change.before), _pretty(change.after[position]))
-        else:
-            yield Row(None, line)
-
-
-def _pretty(event: str) -> list[str]:
-    lines = json.dumps(payload(event.encode()), indent=2, ensure_ascii=False).split("\n")
-    return [printable(clip(line.removesuffix(","))) for line in lines[:_MAX_LINES]]
-
-
-def _side_by_side(before: list[str], after: list[str]) -> Iterator[Row]:
-    groups = SequenceMatcher(None, before, after, autojunk=False).get_grouped_opcodes(_CONTEXT)
-    for position, group in enumerate(groups):
-        if position:
-            yield Row("⋯", "⋯", changed=False)
-        for tag, old_start, old_end, new_start, new_end in group:
-            pairs = zip_longest(before[old_start:old_end], after[new_start:new_end])
-            yield from (Row(old, new, tag != "equal") for old, new in pairs)
+def _clock(timestamp: float) -> str:
+    is_today = time.localtime(timestamp)[:3] == time.localtime()[:3]
+    return time.strftime("%H:%M:%S" if is_today else "%d %b %H:%M", time.localtime(timestamp))

@@ -1,39 +1,111 @@
-"""The report as Markdown, to paste into a bug report for a server's maintainers. It has no prompt."""
+"""The report as Markdown: a bug report that a server's maintainers can act on."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from ..rules import Party
-from . import text, wording
+from ..rules import Grade, Party, Rule
+from . import rows, text, wording
 from .diff.events import Change
 from .report import Report
 from .wording import clip, printable
 
-_RAW_EVENTS = 3
 _UNCUT = text.Style(width=10_000)
+_EVENT_LENGTH = 1500
+_TEXT_LENGTH = 3000
+
+# What toolmend does about these is to end the reply or to ask again, which is not what the server should do.
+_EXPECTED = {
+    Rule.TRUNCATED_CALL: "a whole call or, if the tokens ran out, a finish that says so and no call",
+    Rule.TRUNCATED_REPLY: "a finish, and the protocol's last event",
+    Rule.ARGUMENTS_MISSING: "the arguments that the model wrote",
+    Rule.ARGUMENTS_UNREADABLE: "arguments that are one JSON object",
+    Rule.FINISH_UNKNOWN: "one of the protocol's own finishes",
+    Rule.MID_STREAM_ERROR: "the rest of the reply, or else an error status before its first event",
+    Rule.DAMAGED_EVENT: "whole JSON in every event",
+    Rule.INVALID_UTF8: "UTF-8, with no character split between two events",
+    Rule.REPLY_RESTARTED: "one reply to one request",
+    Rule.DATA_AFTER_END: "nothing after the reply's last event",
+    Rule.CONNECTION_BROKEN: "the rest of the reply, or an error event",
+    Rule.ID_REUSED_KEPT: "an id that no earlier call of the conversation has",
+    Rule.TURN_EMPTY: "the text or the call that the model wrote",
+    Rule.PARSER_FAILED: "the model's output as a call or, if it is none, as text",
+    Rule.MARKUP_UNDECLARED: "a call in the protocol's own fields, so that the client can say that it has no such tool",
+    Rule.MARKUP_CUT_SHORT: "a whole call in the protocol's own fields, or a finish that says that the tokens ran out",
+    Rule.MARKUP_AMBIGUOUS: "the call once, in the protocol's own fields",
+}
 
 
 def render(report: Report) -> str:
-    counts = [count for count in report.rules if count.rule.value.party is not Party.REQUEST]
     facts = [wording.subject(report), *report.problems, *report.caveats]
-    facts += (f"{count.rule}: {detail}" for count in counts for detail in count.details)
-    blocks = [f"### toolmend: {report.headline}", report.verdict.meaning, _fenced("text", map(printable, facts))]
-    if counts:
-        rows = (f"| `{c.rule}` | {c.count} | {c.source} | {c.rule.value.problem} |" for c in counts)
-        blocks.append("\n".join(["| Rule | Events | From | Why it matters |", "|---|--:|---|---|", *rows]))
-    if changes := [entry for entry in report.changes if isinstance(entry, Change)]:
-        raw = (
-            line
-            for change in changes[:_RAW_EVENTS]
-            for line in clip(change.before, 1500).removesuffix("\n").split("\n")
-        )
-        blocks += ["The first faulty events, as the server sent them:", _fenced("text", map(printable, raw))]
-        blocks += [
-            "What has to change (`-` sent, `+` expected):",
-            _fenced("diff", text.event_lines(report, _UNCUT)),
-        ]
-    blocks += ["The reply, reassembled:", _fenced("diff", text.reply_lines(report, _UNCUT))]
+    facts += (f"{count.rule}: {detail}" for count in report.rules for detail in count.details)
+    blocks = [f"### toolmend: {report.headline}", report.meaning, _fenced("text", map(printable, facts))]
+    if report.rules:
+        table = (f"| `{c.rule}` | {c.count} | {c.source} | {c.rule.value.problem} |" for c in report.rules)
+        blocks.append("\n".join(["| Rule | Events | From | Why it matters |", "|---|--:|---|---|", *table]))
+    for title, section in (
+        ("What the server sent", _sent(report)),
+        ("What it should have sent", _expected(report)),
+        ("Each try", _tries(report)),
+        ("The request, without its conversation", _request(report)),
+    ):
+        if content := list(section):
+            blocks += [f"#### {title}", *content]
     return "\n\n".join(blocks) + "\n"
+
+
+def _sent(report: Report) -> Iterator[str]:
+    quotes = {(count.try_number, number): event for count in report.rules for number, event in count.quotes.items()}
+    if quotes:
+        yield "The events that hold the faults:"
+        yield _fenced("text", _quoted_lines(quotes, several_tries=len(report.tries) > 1))
+    if report.gateway and report.gateway.provider_reply:
+        replies = {"The provider's reply": report.gateway.provider_reply, "The gateway's reply": report.upstream}
+    else:
+        replies = {"The reply": report.upstream}
+    for title, reply in replies.items():
+        parts = (f"{row.label}: {clip(row.sides[0], _TEXT_LENGTH)}" for row in rows.rows_of_replies([reply]))
+        if lines := [printable(line) for part in parts for line in part.replace("\n", "\n  ").split("\n")]:
+            yield f"{title}, put together:"
+            yield _fenced("text", lines)
+
+
+def _quoted_lines(quotes: dict[tuple[int, int], str], *, several_tries: bool) -> Iterator[str]:
+    """The events as they came. Where one does not follow the one before, a comment gives its number."""
+    for (try_number, number), event in sorted(quotes.items()):
+        if (try_number, number - 1) not in quotes:
+            yield f": try {try_number}, event {number}" if several_tries else f": event {number}"
+        yield from map(printable, clip(event, _EVENT_LENGTH).removesuffix("\n").split("\n"))
+
+
+def _expected(report: Report) -> Iterator[str]:
+    unrepaired = [count.rule for count in report.rules if count.rule in _EXPECTED]
+    if unrepaired:
+        yield "\n".join(f"- For `{rule}`: {_EXPECTED[rule]}." for rule in unrepaired)
+    repairs = [entry for entry in report.changes if isinstance(entry, Change) and _is_repair(entry)]
+    if repairs:
+        yield "`-` was sent, and `+` is what clients can read:"
+        yield _fenced("diff", (line for change in repairs for line in text.change_lines(change, _UNCUT)))
+
+
+def _is_repair(change: Change) -> bool:
+    """Whether all of the change is what the server should have done, and none is toolmend's way of ending."""
+    grades = {rule.value.grade for rule in change.rules if rule.value.party is Party.UPSTREAM}
+    return bool(grades) and Grade.REPORT_ONLY not in grades and Rule.ASKED_AGAIN not in change.rules
+
+
+def _tries(report: Report) -> Iterator[str]:
+    if wording.shows_tries(report):
+        yield _fenced("diff", (line for attempt in report.tries for line in text.try_lines(attempt, _UNCUT)))
+
+
+def _request(report: Report) -> Iterator[str]:
+    if not report.settings:
+        return
+    lines = [f"settings: {json.dumps(report.settings, ensure_ascii=False)}"]
+    lines += (f"tool {name}: {json.dumps(schema, ensure_ascii=False)}" for name, schema in report.tools.items())
+    lines += [f"other tools: {', '.join(report.other_tools)}"] if report.other_tools else []
+    yield _fenced("text", (printable(clip(line, _TEXT_LENGTH)) for line in lines))
 
 
 def _fenced(language: str, lines: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """What is kept of one turn: the client's request, what the client got, and each try at the upstream."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -72,10 +73,12 @@ class Record:
     strict: bool = False
     disabled: tuple[str, ...] = ()
     cropped: bool = False  # A side was past the capture limit.
-    remarks: tuple[str, ...] = ()  # What an earlier version found under a rule that no longer exists.
+    remarks: tuple[str, ...] = ()  # About the capture, or what was found under a rule that no longer exists.
     via_gateway: bool = False
     behind: list["Record"] = field(default_factory=list)  # Turns on the far side of a gateway.
+    is_behind_gateway: bool = False  # It is one of those, and so a part of another flow's record.
     shared: bool = False  # One of those, when it may belong to another request as well.
+    hide_keys: Callable[[str], str] = str  # For a key that shows only once the reply's pieces are joined.
     _replies: dict[bytes, Reply] = field(default_factory=dict, init=False, repr=False, compare=False)
     _condensed: dict[bytes, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
 

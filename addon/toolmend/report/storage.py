@@ -2,6 +2,7 @@
 
 A state holds only what mitmproxy can save. It repeats no bytes. `request` and `client` are None while they
 are the flow's own bodies, and a try's `request` and `reply` are None when they are the client's.
+The proxy adds `checksums` of the flow's own bodies.
 """
 
 from typing import Any
@@ -14,7 +15,7 @@ from .record import Fate, FormatError, Progress, Record, Timing, Try, status_fin
 State = dict[str, Any]
 
 FORMAT_VERSION = 2
-_FLAGS = ("observed", "strict", "cropped", "via_gateway", "shared")
+_FLAGS = ("observed", "strict", "cropped", "via_gateway", "is_behind_gateway", "shared")
 _RETIRED_SINCE_1 = ("reasoning-withdrawn", "restore-refused")
 
 
@@ -122,5 +123,5 @@ def _from_format_1(old: State) -> State:
         "disabled": old["disabled"],
         "remarks": [f"{name}: {detail.decode()}" for name, detail, _ in findings if name in _RETIRED_SINCE_1],
         "behind": [_from_format_1(inner) for inner in old["behind"]],
-        **{flag: old[flag] for flag in _FLAGS},
+        **{flag: old.get(flag, False) for flag in _FLAGS},
     }

@@ -24,6 +24,11 @@ class Verdict(Enum):
         return _MEANINGS[self]
 
     @property
+    def badness(self) -> int:
+        """0 for a clean turn, and less for one with no verdict."""
+        return -1 if self in (Verdict.ARRIVING, Verdict.ABANDONED) else list(Verdict).index(self)
+
+    @property
     def is_failure(self) -> bool:
         """Whether the client was left with a fault."""
         return self in (Verdict.REQUEST_REFUSED, Verdict.NOT_REPAIRED, Verdict.PROXY)
@@ -34,9 +39,9 @@ _MEANINGS = {
     Verdict.REQUEST_REPAIRED: "The server does not take the request as the client sent it. It took a fixed one.",
     Verdict.REPAIRED: "The faults came from the upstream. What the client got is valid.",
     Verdict.REQUEST_REFUSED: "The server would not take the request: the two do not agree on it, or the key is bad.",
-    Verdict.NOT_REPAIRED: "A fault came from the upstream, and could not safely be repaired or was only observed.",
+    Verdict.NOT_REPAIRED: "A fault came from the upstream, and could not safely be repaired.",
     Verdict.PROXY: "toolmend itself went wrong. Please report this, with the saved flow.",
-    Verdict.ARRIVING: "The reply had not ended when this was recorded, so there is no verdict yet.",
+    Verdict.ARRIVING: "The reply is still arriving, or was when it was saved, so there is no verdict.",
     Verdict.ABANDONED: "The client hung up before the reply ended, so there is no verdict.",
 }
 _PARTIES = (Party.PROXY, Party.UPSTREAM, Party.REQUEST, Party.NOBODY)

@@ -1,15 +1,20 @@
 """The phrases that the renderings share, and the escaping that keeps traffic as plain text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from .. import jsontext
-from ..protocols.model import Reply
 from ..rules import Rule
 from .diff.events import Change, Fold
-from .reading import payload
-from .report import Report
+from .record import Fate
+from .report import Report, RuleCount
+from .tries import Cost, TryReport
+from .verdict import Verdict
 
-_ENVELOPE = ("id", "object", "created", "model", "system_fingerprint", "sequence_number")
+_FATES = {
+    Fate.SENT: "sent to the client",
+    Fate.CONTINUED: "continued the client's reply",
+    Fate.REFUSED: "refused, and the client never heard of it",
+    Fate.DISCARDED: "discarded",
+}
 
 
 def printable(text: str) -> str:
@@ -19,18 +24,28 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-def clip(text: str, length: int = 400) -> str:
-    if len(text) <= length:
+def clip(text: str, length: int) -> str:
+    if len(text) <= length + 40:  # Saying what is left out takes room too.
         return text
-    return f"{text[: length * 3 // 4]} … {len(text) - length} more characters … {text[-length // 4 :]}"
+    return f"{text[: length * 3 // 4]} … {len(text) - length:,} more characters … {text[-(length // 4) :]}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def rule_names(rules: tuple[Rule, ...]) -> str:
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+
+
+def rule_names(rules: Iterable[Rule]) -> str:
     return ", ".join(map(str, rules)) or "no rule explains this"
+
+
+def rule_source(count: RuleCount) -> str:
+    if count.source == "nobody":
+        return "a note"
+    return f"from the {count.source}, {count.rule.value.grade.value}"
 
 
 def subject(report: Report) -> str:
@@ -39,51 +54,48 @@ def subject(report: Report) -> str:
 
 def timing(report: Report) -> Iterator[str]:
     if report.first_token is not None:
-        yield f"first token after {_duration(report.first_token)}"
+        yield f"first token after {duration(report.first_token)}"
     if report.total is not None:
-        yield f"ended after {_duration(report.total)}"
-    yield from (f"held {hold.what} (event {hold.event}) for {_duration(hold.seconds)}" for hold in report.holds)
+        yield f"ended after {duration(report.total)}"
+    yield from (f"held {hold.what} (event {hold.event}) for {duration(hold.seconds)}" for hold in report.holds)
+
+
+def cost(spent: Cost) -> str:
+    tokens = f"{spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
+    parts = [tokens] if spent.input_tokens or spent.output_tokens else []
+    return ", ".join([*parts, *([duration(spent.seconds)] if spent.seconds else [])])
+
+
+def shows_tries(report: Report) -> bool:
+    """One try with the client's own request tells nothing more than the rest of the report."""
+    return len(report.tries) > 1 or bool(report.tries[0].request_changes)
+
+
+def try_title(attempt: TryReport) -> str:
+    return f"Try {attempt.number}: {'still arriving' if attempt.is_running else _FATES[attempt.fate]}"
+
+
+def try_facts(attempt: TryReport) -> str:
+    status = f"status {attempt.status}" if attempt.status else "no answer"
+    return " · ".join(filter(None, (status, cost(attempt.cost), ", ".join(map(str, attempt.rules)))))
 
 
 def change_title(change: Change) -> str:
-    return f"{'at the end' if change.event is None else f'event {change.event}'}: {rule_names(change.rules)}"
+    if change.event is None:
+        return f"at the end: {rule_names(change.rules)}"
+    return f"{'event' if change.before else 'added for event'} {change.event}: {rule_names(change.rules)}"
 
 
-def fold_lines(fold: Fold) -> Iterator[str]:
+def pending(report: Report) -> str:
+    """What is said of events that the client has not got, although no rule dropped them."""
+    if report.verdict is not Verdict.ARRIVING:
+        return "would not be sent" if report.observed else "not sent"
+    return "would be held" if report.observed else "held, not sent yet"
+
+
+def fold_lines(fold: Fold, report: Report) -> Iterator[str]:
     if fold.unchanged:
         yield f"{counted(fold.unchanged, 'event')} unchanged"
     yield from (f"{counted(count, 'more event')} with {rule_names(rules)}" for rules, count in fold.repeats.items())
     if fold.unsent:
-        yield f"{counted(fold.unsent, 'event')} not sent"
-
-
-def brief(event: str, *, verbatim: bool = False) -> str:
-    """An event on one line. Unless its framing is the point, it comes without that and its envelope."""
-    fields = None if verbatim else payload(event.encode())
-    if fields is None:
-        return printable(clip(event if verbatim else event.strip()))
-    return printable(clip(jsontext.dumps({key: value for key, value in fields.items() if key not in _ENVELOPE})))
-
-
-def reply_rows(reply: Reply, length: int) -> dict[str, str]:
-    """The parts of a reply by label, with each text cut to about `length` characters."""
-    calls = {
-        f"call {position}": f"{call.name or '(no name)'} {clip(call.arguments, length)}  [{call.id or 'no id'}]"
-        for position, call in enumerate(reply.calls)
-    }
-    rows = {"reasoning": clip(reply.reasoning, length), "text": clip(reply.text, length), **calls}
-    usage = jsontext.dumps(reply.usage) if reply.usage else ""
-    rows |= {"finish": reply.finish, "usage": clip(usage, length), "error": clip(reply.error, length)}
-    return {label: text for label, text in rows.items() if text}
-
-
-def paired_rows(report: Report, length: int) -> list[tuple[str, str, str]]:
-    """Each part of the reply: its label, what the upstream sent, and what the client got."""
-    before, after = reply_rows(report.upstream, length), reply_rows(report.client, length)
-    order = ("reasoning", "text", "call", "finish", "usage", "error")
-    labels = sorted(before | after, key=lambda label: order.index(label.split()[0]))
-    return [(label, before.get(label, ""), after.get(label, "")) for label in labels]
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+        yield f"{counted(fold.unsent, 'event')} {pending(report)}"

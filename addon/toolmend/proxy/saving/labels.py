@@ -1,16 +1,15 @@
-"""Labels a flow with its verdict and rules, for mitmproxy's lists and filters."""
+"""Labels a flow with its verdict and rules, for mitmproxy's lists and filters, and for the overview."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import astuple
 
 from mitmproxy import http
 
-from ...report.record import Record
-from ...report.report import Report
-from ...report.verdict import Verdict, by_urgency, verdict_of
+from ...report.summary import Summary, server_of
+from ...report.tries import Cost
+from ...report.verdict import Verdict
 from ...report.wording import printable
-from ...rules import Party, Rule
+from ..flows import public_url
 
 MARKERS = {
     Verdict.REQUEST_REPAIRED: ":pencil2:",
@@ -19,73 +18,72 @@ MARKERS = {
     Verdict.NOT_REPAIRED: ":x:",
     Verdict.PROXY: ":bug:",
 }
-_PREFIX = "toolmend_"
-_VERDICT, _RULES = "toolmend_verdict", "toolmend_rules"
+_VERDICT, _RULES, _MODEL, _DETAILS = "toolmend_verdict", "toolmend_rules", "toolmend_model", "toolmend_details"
+_WRITTEN = "toolmend_written"  # The comment and the marker that we last gave the flow.
+_FORMAT_1_COMMENT = re.compile(
+    r"(?:clean|upstream, (?:not )?repaired|proxy)(?: \([^()]*\))?(?:: \w+(?:-\w+)+(?:, \w+(?:-\w+)+)*)?(?!\w)"
+)
 
 
-class Labels(NamedTuple):
-    verdict: Verdict
-    rules: list[str]
-    model: str
-    called: list[str]  # The tool of each call that the client got.
-    tries: int
-    seconds: float | None
-
-
-def read(flow: http.HTTPFlow) -> Labels | None:
-    if _VERDICT not in (metadata := flow.metadata):
+def read(flow: http.HTTPFlow) -> Summary | None:
+    metadata = flow.metadata
+    if (verdict := metadata.get(_VERDICT)) not in Verdict:
         return None
-    return Labels(
-        Verdict(metadata[_VERDICT]),
-        metadata[_RULES].split(),
-        printable(str(metadata.get("toolmend_model", ""))),
-        [printable(name) for name in metadata.get("toolmend_called", ())],
-        metadata.get("toolmend_tries", 1),
-        metadata.get("toolmend_seconds"),
-    )
+    details = dict(metadata.get(_DETAILS, ()))
+    details["second_tries_cost"] = Cost(*details.get("second_tries_cost", ()))
+    details["called"] = [printable(name) for name in details.get("called", ())]
+    model = printable(metadata.get(_MODEL, ""))
+    return Summary(Verdict(verdict), metadata.get(_RULES, "").split(), server_of(public_url(flow)), model, **details)
 
 
-def metadata_of(record: Record, model: str, called: Sequence[str] = ()) -> dict[str, object]:
-    """A first label, which costs little. A report, which is made only when wanted, may correct it."""
-    changed_for_no_reason = not (record.findings or record.unfinished) and record.client != record.upstream
+def metadata_of(summary: Summary) -> dict[str, object]:
+    details = ("called", "tries", "seconds", "second_tries", "culprit", "is_behind_gateway")
     return {
-        _VERDICT: verdict_of(record, unexplained=changed_for_no_reason).value,
-        _RULES: " ".join(map(str, by_urgency(record.rules))),
-        "toolmend_model": printable(model[:80]),
-        "toolmend_called": [printable(name[:80]) for name in called],
-        "toolmend_tries": len(record.tries),
-        "toolmend_seconds": record.tries[-1].timing.ended,
+        _VERDICT: summary.verdict.value,
+        _RULES: " ".join(summary.rules),
+        _MODEL: printable(summary.model),
+        _DETAILS: {name: getattr(summary, name) for name in details}
+        | {"second_tries_cost": list(astuple(summary.second_tries_cost))},
     }
 
 
-def has_our_comment(flow: http.HTTPFlow) -> bool:
-    """The comment starts with the verdict, because mitmweb's column shows only a few words."""
-    return bool(flow.comment) and re.split(r":| \(", flow.comment)[0] in Verdict
-
-
-def by_findings(flow: http.HTTPFlow, record: Record, model: str, called: Sequence[str]) -> None:
-    flow.metadata.update(metadata_of(record, model, called))
-    verdict = Verdict(flow.metadata[_VERDICT])
-    _write(flow, verdict, verdict.value, record.rules)
-
-
-def by_report(flow: http.HTTPFlow, report: Report) -> None:
-    _write(flow, report.verdict, report.headline, [count.rule for count in report.rules])
+def write(flow: http.HTTPFlow, summary: Summary) -> None:
+    marker = "" if summary.is_behind_gateway else MARKERS.get(summary.verdict, "")
+    _show(flow, _comment_for(summary), marker)
+    flow.metadata.update(metadata_of(summary))
 
 
 def clear(flow: http.HTTPFlow) -> None:
-    _write(flow, Verdict.CLEAN, "", [])
-    for key in [key for key in flow.metadata if key.startswith(_PREFIX)]:
+    _show(flow, "", "")
+    for key in (_VERDICT, _RULES, _MODEL, _DETAILS, _WRITTEN):
         flow.metadata.pop(key, None)
 
 
-def _write(flow: http.HTTPFlow, verdict: Verdict, headline: str, rules: list[Rule]) -> None:
-    """A marker or comment of the user's own stays."""
-    rules = by_urgency(rules)
-    flow.metadata[_VERDICT], flow.metadata[_RULES] = verdict.value, " ".join(map(str, rules))
-    blamed = [str(rule) for rule in rules if rule.value.party is not Party.NOBODY]
-    comment = ": ".join(filter(None, (headline, ", ".join(blamed))))
-    if not flow.comment or has_our_comment(flow):
-        flow.comment = comment if blamed or verdict is not Verdict.CLEAN else ""
-    if not flow.marked or flow.marked in MARKERS.values():
-        flow.marked = MARKERS.get(verdict, "")
+def _comment_for(summary: Summary) -> str:
+    """mitmweb's column shows only a few words, so what tells flows apart comes first."""
+    if summary.is_behind_gateway:
+        return "provider's side: see the gateway's flow"
+    if summary.verdict is Verdict.CLEAN:
+        return summary.culprit
+    return " · ".join(filter(None, (summary.culprit, ", ".join(summary.faults), summary.verdict.value)))
+
+
+def _show(flow: http.HTTPFlow, comment: str, marker: str) -> None:
+    """Replace only what we wrote. What the user has added, changed or removed since stays so."""
+    old_comment, old_marker = flow.metadata.get(_WRITTEN) or _written_in_format_1(flow)
+    if not old_comment:
+        flow.comment = " · ".join(filter(None, (comment, flow.comment)))
+    elif old_comment in flow.comment:
+        before, _, after = flow.comment.partition(old_comment)
+        flow.comment = before + comment + (after if comment else after.removeprefix(" ·").lstrip())
+    if flow.marked == old_marker:
+        flow.marked = marker
+    flow.metadata[_WRITTEN] = [comment, marker]
+
+
+def _written_in_format_1(flow: http.HTTPFlow) -> tuple[str, str]:
+    """Format 1 did not record them. A flow that has no labels yet has neither."""
+    if (verdict := flow.metadata.get(_VERDICT)) not in Verdict:
+        return "", ""
+    comment = _FORMAT_1_COMMENT.match(flow.comment)
+    return comment[0] if comment else "", MARKERS.get(Verdict(verdict), "")

@@ -1,13 +1,17 @@
 """Keeps a record on its flow, where `-w` saves it."""
 
 import logging
+import zlib
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from mitmproxy import http
 
 from ...report import storage
 from ...report.record import FormatError, Record
 from ...report.report import build
+from ...report.summary import summarize
 from .. import keys
 from ..flows import body_of, public_url
 from . import labels
@@ -17,31 +21,47 @@ _RECORD = "toolmend"
 logger = logging.getLogger(__name__)
 
 
+class EditedError(FormatError):
+    """The flow's bodies are no longer those that its record is about."""
+
+
+def state_of(flow: http.HTTPFlow) -> storage.State | None:
+    return flow.metadata.get(_RECORD)
+
+
 def has(flow: http.HTTPFlow) -> bool:
     return _RECORD in flow.metadata
 
 
 def store(flow: http.HTTPFlow, record: Record, model: str, called: Sequence[str] = ()) -> None:
     """`called` names the tool of each call that the client got."""
-    flow.metadata[_RECORD] = storage.to_state(record)
-    labels.by_findings(flow, record, model, called)
+    own = _bodies(flow)
+    if own == keys.scrubbed(flow, [record.request_body, record.client]):
+        flow.metadata[_RECORD] = storage.to_state(record) | {"checksums": _checksums(own)}
+    else:  # Another addon has changed one.
+        flow.metadata[_RECORD] = storage.to_state(record, with_bodies=True)
+    labels.write(flow, summarize(record, model, called))
 
 
 def load(flow: http.HTTPFlow) -> Record | None:
     """Raises FormatError."""
-    if not has(flow):
-        return None
-    return _without_keys(flow, flow.metadata[_RECORD], body_of(flow.response))
+    return None if (state := state_of(flow)) is None else read(flow, state)
 
 
-def preview(flow: http.HTTPFlow, unfinished: Record) -> Record:
-    """The record of a running flow, as `load` would give it."""
-    return _without_keys(flow, storage.to_state(unfinished, with_bodies=True), b"")
+def read(flow: http.HTTPFlow, state: storage.State) -> Record:
+    """The record in a state of this flow's, with none of its keys. Raises FormatError."""
+    request, client = own = _bodies(flow)
+    if state.get("checksums") not in (None, _checksums(own)):
+        if flow.response is None and flow.is_replay == "request":
+            raise EditedError("this flow is waiting for its Replay")
+        raise EditedError("this flow was edited after it ran. Replay it to judge it afresh, or Revert it")
+    record = storage.from_state(keys.scrubbed(flow, state), request, client, public_url(flow))
+    return replace(record, hide_keys=partial(keys.scrubbed, flow))
 
 
 def snapshot(unfinished: Record, model: str) -> dict[str, object]:
     """The metadata to save with a running flow, whose own bodies are not yet whole."""
-    return {_RECORD: storage.to_state(unfinished, with_bodies=True), **labels.metadata_of(unfinished, model)}
+    return {_RECORD: storage.to_state(unfinished, with_bodies=True), **labels.metadata_of(summarize(unfinished, model))}
 
 
 def forget(flow: http.HTTPFlow) -> None:
@@ -62,9 +82,13 @@ def reopen(flow: http.HTTPFlow) -> None:
 def audit(flow: http.HTTPFlow) -> None:
     """Label a flow by its full report. Raises FormatError."""
     if record := load(flow):
-        labels.by_report(flow, build(record))
+        labels.write(flow, build(record).summary)
 
 
-def _without_keys(flow: http.HTTPFlow, state: dict[str, object], client: bytes) -> Record:
-    state, client = keys.scrubbed(flow, [state, client])
-    return storage.from_state(state, body_of(flow.request), client, public_url(flow))
+def _bodies(flow: http.HTTPFlow) -> list[bytes]:
+    return list(keys.scrubbed(flow, [body_of(flow.request), body_of(flow.response)]))
+
+
+def _checksums(bodies: list[bytes]) -> list[int]:
+    """mitmproxy tells addons of no edit, so a record tells by these whether the flow's bodies are still its own."""
+    return [zlib.crc32(body) for body in bodies]

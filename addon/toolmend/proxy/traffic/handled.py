@@ -16,6 +16,7 @@ class HandledFlow:
     url: str
     message: http.Request  # The flow's request, which Revert may replace meanwhile.
     via_gateway: bool = False
+    is_paired: bool = False  # It is behind a gateway, and a part of the client's flow.
     advice: str = ""  # For the user, should the request be refused.
     behind: list[tuple["HandledFlow", bool]] = field(default_factory=list)  # Each with whether it may be another's.
 
@@ -51,6 +52,7 @@ class HandledFlow:
             cropped=exchange.sent.cropped or any(each.recording.cropped for each in exchange.tries),
             via_gateway=self.via_gateway,
             behind=[inner.record(shared=is_shared) for inner, is_shared in self.behind],
+            is_behind_gateway=self.is_paired,
             shared=shared,
         )
 

@@ -19,6 +19,7 @@ def attach(inner: HandledFlow, running: Iterable[HandledFlow]) -> None:
     }
     top = max(ranks.values(), default=None)
     best = [outer for outer, rank in ranks.items() if rank == top]
+    inner.is_paired = bool(best)
     for outer in best:
         outer.behind = [*outer.behind[1 - _MOST_BEHIND :], (inner, len(best) > 1)]
 

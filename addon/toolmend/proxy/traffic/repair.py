@@ -42,11 +42,6 @@ class Repair:
         self._sweeper = Sweeper()
         self._restore_stream: Callable[[], None] = lambda: None
 
-    def record_of(self, flow: http.HTTPFlow) -> Record | None:
-        """The record of a flow, also while it runs."""
-        handled = self.active.get(flow)
-        return saved.preview(flow, handled.record()) if handled else saved.load(flow)
-
     def load(self, loader: object) -> None:
         if missing := compat.missing():
             logger.error(  # This stops start-up.

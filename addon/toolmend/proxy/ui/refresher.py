@@ -1,26 +1,32 @@
 """Keeps mitmweb and the console current: shows streams as they run, and audits repairs once all is quiet."""
 
 import asyncio
+import time
 from collections import deque
+from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 from mitmproxy import ctx, http
 from mitmproxy.utils import asyncio_utils
 
-from ...report.report import build
+from ...limits import MIB
+from ...report.record import FormatError
 from ...report.verdict import Verdict
-from ..saving import labels, saved
+from ..saving import labels
 from ..traffic.handled import HandledFlow
 from ..traffic.repair import Repair
-from .reports import refresh, relabel
+from .reports import Reporter, refresh
 
 _REFRESH_SECONDS = 0.5
+_SECONDS_PER_MIB = 0.25  # Each refresh of an open view reads the whole reply, so a long one is refreshed less often.
 
 
 class UiRefresher:
-    def __init__(self, repair: Repair) -> None:
-        self._repair = repair
+    def __init__(self, repair: Repair, reporter: Reporter) -> None:
+        self._active, self._reporter = repair.active, reporter
         self._following = False
         self._unaudited: deque[http.HTTPFlow] = deque(maxlen=1000)
+        self._last_shown: WeakKeyDictionary[http.HTTPFlow, float] = WeakKeyDictionary()
 
     def start(self) -> None:
         if ctx.master.addons.get("view") is not None and not self._following:
@@ -29,30 +35,25 @@ class UiRefresher:
 
     def audit_later(self, flow: http.HTTPFlow) -> None:
         known = labels.read(flow) if self._following and flow.live else None
-        if known and known.verdict is not Verdict.CLEAN:
+        if known and (known.rules or known.verdict is not Verdict.CLEAN):
             self._unaudited.append(flow)
 
     async def _follow(self) -> None:
-        active = self._repair.active
         while True:
             await asyncio.sleep(_REFRESH_SECONDS)
-            if changed := [flow for flow, exchange in list(active.items()) if _show_progress(flow, exchange)]:
+            if changed := [flow for flow, handled in list(self._active.items()) if self._show_progress(flow, handled)]:
                 refresh(changed)
-            while self._unaudited and not active:  # The thread would compete with streams for the interpreter.
-                await _audit(self._unaudited.pop())
+            while self._unaudited and not self._active:  # The work would compete with streams for the interpreter.
+                with suppress(FormatError):  # It has been edited or replayed meanwhile.
+                    await self._reporter.report_off_the_loop(self._unaudited.popleft(), with_prompt=True)
 
-
-def _show_progress(flow: http.HTTPFlow, exchange: HandledFlow) -> bool:
-    """An open view is fetched again only when the body changes, so a running flow shows its latest bytes."""
-    if not (flow.response and flow.response.stream) or flow.response.raw_content == (tail := exchange.tail()):
-        return False
-    flow.response.raw_content = tail
-    return True
-
-
-async def _audit(flow: http.HTTPFlow) -> None:
-    response = flow.response
-    if record := saved.load(flow):
-        report = await asyncio.to_thread(build, record)
-        if flow.response is response:  # It may have been replayed meanwhile.
-            relabel(flow, report)
+    def _show_progress(self, flow: http.HTTPFlow, handled: HandledFlow) -> bool:
+        """An open view is fetched again only when the body changes, so a running flow shows its latest bytes."""
+        now = time.monotonic()
+        is_due = now - self._last_shown.get(flow, 0) >= _SECONDS_PER_MIB * handled.size / MIB
+        if not (is_due and flow.response and flow.response.stream):
+            return False
+        if flow.response.raw_content == (tail := handled.tail()):
+            return False
+        flow.response.raw_content, self._last_shown[flow] = tail, now
+        return True

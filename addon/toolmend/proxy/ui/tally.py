@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from mitmproxy import ctx, http
 
+from ...report.summary import Summary
 from ...report.verdict import Verdict
 from ...report.wording import counted, printable
 from ..saving import labels
@@ -62,7 +63,7 @@ class Tally:
         return lines
 
 
-def _details(flow: http.HTTPFlow, known: labels.Labels) -> Iterator[str]:
+def _details(flow: http.HTTPFlow, known: Summary) -> Iterator[str]:
     if flow.response and flow.response.status_code >= 300:
         yield f"status {flow.response.status_code}"
     elif len(known.called) > _MOST_TOOLS:

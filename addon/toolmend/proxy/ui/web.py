@@ -1,80 +1,90 @@
-"""The side-by-side pages, served by mitmweb behind its own login and never on the proxy's port."""
+"""The overview and the flows' pages, served by mitmweb behind its own login and never on the proxy's port."""
 
 import logging
-import time
-from typing import Any
+import re
+from collections.abc import Callable
+from functools import partial
 
-from mitmproxy import ctx, http
+from mitmproxy import http
 
 from ...report import html
+from ...report.formats import render_for
+from ...report.listing import ListedTurn, Query
 from ...report.record import FormatError
-from ..flows import public_url
-from ..saving import labels
-from ..traffic.repair import Repair
-from .reports import report_of
+from . import mitmweb
+from .mitmweb import Page
+from .reports import Reporter, Source, flow_with_id, flows_matching, off_the_loop, short_id
 
-PATH = "/toolmend"
-_ID_LENGTH = 8
+ROOT = "/toolmend"
+_FLOW_PATH = re.compile(r"(?P<id>[0-9a-f-]+)(?:(?P<export>\.md|\.html|\.json)|/(?P<bytes>client|try-\d{1,3})\.txt)?")
+_EXPORT_TYPES = {".md": "text/markdown", ".html": "text/html", ".json": "application/json"}
 
 logger = logging.getLogger(__name__)
 
 
-def _address() -> str:
-    host = ctx.options.web_host
-    return f"http://{f'[{host}]' if ':' in host else host}:{ctx.options.web_port}{PATH}"
-
-
 class Pages:
-    def __init__(self, repair: Repair) -> None:
+    def __init__(self, reporter: Reporter) -> None:
         self.serving = False
-        self._repair = repair
+        self._reporter = reporter
 
     def link_to(self, flow: http.HTTPFlow) -> str:
         """The address of a flow's page, if the pages are being served."""
-        return f"{_address()}/{flow.id[:_ID_LENGTH]}" if self.serving else ""
+        return f"{mitmweb.address()}{ROOT}/{short_id(flow)}" if self.serving else ""
 
-    def start(self) -> None:
-        if self.serving or "web_port" not in ctx.options:
+    def start(self, prepare_view: mitmweb.Prepare) -> None:
+        if self.serving or not mitmweb.is_running():
             return
         try:
-            self._add_handler()
+            mitmweb.add_routes(ROOT, self._serve, prepare_view)
         except Exception as error:  # This is mitmweb's private API, which may move.
             logger.warning("toolmend: no side-by-side pages with this version of mitmweb: %r", error)
-        else:
-            self.serving = True
-            logger.info("toolmend: side-by-side reports at %s", _address())
+            return
+        self.serving = True
+        html.load_templates()
+        logger.info("toolmend: overview and reports at %s%s", mitmweb.address(), ROOT)
 
-    def _add_handler(self) -> None:
-        from mitmproxy.tools.web.app import AuthRequestHandler, RequestHandler
-
-        page = self._page
-
-        def get(handler: RequestHandler, flow_id: str | None) -> None:
-            status, body = page(list(handler.view._store.values()), flow_id)
-            handler.set_status(status)
-            handler.write(body)
-
-        handler: Any = type("ReportHandler", (RequestHandler,), {"get": get})
-        if not issubclass(handler, AuthRequestHandler) or handler.get is get:
-            raise RuntimeError("the pages would not be behind the login")
-        app = vars(ctx.master)["app"]
-        app.add_handlers(r".*", [(rf"{PATH}(?:/([0-9a-f-]+))?/?", handler)])
-
-    def _page(self, flows: list[Any], flow_id: str | None) -> tuple[int, str]:
-        flows = [flow for flow in reversed(flows) if isinstance(flow, http.HTTPFlow)]
-        if flow_id is None:
-            return 200, html.render_index([row for flow in flows if (row := _index_row(flow))])
+    async def _serve(self, path: str, parameter: Callable[[str], str]) -> Page:
+        if not path:
+            return Page(await off_the_loop(partial(self._overview, flows_matching("@all"), Query.parse(parameter))))
+        if path == "live.js":
+            return Page(html.script(), "text/javascript")
+        asked = _FLOW_PATH.fullmatch(path)
+        if not asked or not (flow := flow_with_id(asked["id"])):
+            return _message("mitmweb has no such flow. It may have been cleared.", 404)
         try:
-            reports = (report_of(flow, self._repair) for flow in flows if flow.id.startswith(flow_id))
-            report = next(filter(None, reports), None)
-        except FormatError:
-            return 422, "This flow was saved by a later version of toolmend."
-        return (200, html.render([report], PATH)) if report else (404, "toolmend has no such flow.")
+            if asked["bytes"]:
+                return await off_the_loop(partial(_recorded_bytes, self._reporter.source_of(flow), asked["bytes"]))
+            return await (self._export(flow, asked["export"]) if asked["export"] else self._flow_page(flow))
+        except FormatError as error:
+            return _message(f"There is no report: {error}.", 422)
+
+    def _overview(self, flows: list[http.HTTPFlow], query: Query) -> str:
+        """A provider's side is part of its gateway's turn, so it has no row of its own."""
+        turns = [
+            ListedTurn(summary, f"{ROOT}/{flow.id}", flow.request.timestamp_start)
+            for flow in flows
+            if (summary := self._reporter.summary_of(flow)) and not summary.is_behind_gateway
+        ]
+        return html.render_overview(turns, query, html.Site(ROOT))
+
+    async def _flow_page(self, flow: http.HTTPFlow) -> Page:
+        report = await self._reporter.report_off_the_loop(flow, with_prompt=True)
+        site = html.Site(ROOT, page=f"{ROOT}/{flow.id}", flow=f"/#/flows/{flow.id}/response")
+        return Page(await off_the_loop(partial(html.render, [report], site)))
+
+    async def _export(self, flow: http.HTTPFlow, suffix: str) -> Page:
+        report = await self._reporter.report_off_the_loop(flow, with_prompt=False)
+        content = await off_the_loop(partial(render_for, suffix, [report]))
+        return Page(content, _EXPORT_TYPES[suffix], file_name=f"toolmend-{short_id(flow)}{suffix}")
 
 
-def _index_row(flow: http.HTTPFlow) -> html.IndexRow | None:
-    if (known := labels.read(flow)) is None:
-        return None
-    when = time.strftime("%H:%M:%S", time.localtime(flow.timestamp_created))
-    subject = f"{known.model} · {public_url(flow)}"
-    return html.IndexRow(f"{PATH}/{flow.id}", when, known.verdict, subject, known.rules)
+def _recorded_bytes(source: Source, name: str) -> Page:
+    record = source.record()
+    bodies = {"client": record.client} | {f"try-{number}": each.reply for number, each in enumerate(record.tries, 1)}
+    if name not in bodies:
+        return _message("This flow has no such try.", 404)
+    return Page(bodies[name], "application/octet-stream", file_name=f"toolmend-{short_id(source.flow)}-{name}.txt")
+
+
+def _message(text: str, status: int) -> Page:
+    return Page(html.render_message(text, html.Site(ROOT)), status=status)
