@@ -30,6 +30,11 @@ def check_calls(count: int) -> None:
         raise LimitError("calls in one reply", CALLS)
 
 
+def check_reply_size(size: int) -> None:
+    if size > REPLY_BYTES:
+        raise LimitError("one reply", REPLY_BYTES)
+
+
 def check_event_size(size: int) -> None:
     if size > EVENT_BYTES:
         raise LimitError("one event", EVENT_BYTES)

@@ -1,14 +1,44 @@
 """The state machine that every protocol shares. It knows no wire format and no vendor.
 
-A codec hands a `Turn` the text and the argument fragments that it finds, each with the place it
-came from. The turn holds them, and later writes what may be sent back into that place.
+A protocol's reader hands a `ChoiceState` the text and the argument fragments that it finds, each with
+the place in the event where it stands. The choice holds the event in the `OutputQueue` until it has
+decided, and writes the result back into that place. `ReplyMachine` owns the state and the ending.
 """
 
-from .call import Call
-from .endings import Failure, Finish, Outcome
-from .events import Event, Ledger
-from .ids import Ids
-from .roster import Roster
-from .turn import Policy, Turn
+from .calls.checked import CheckedCall
+from .calls.ids import IdSource
+from .calls.received import CallHeader, ReceivedCall
+from .changes import ChangeLog
+from .choice import ChoiceState
+from .codec import ReplyReader, ReplyWriter
+from .endings import Ending, Failure, Finish, Label, Outcome, ReplyError
+from .events import Event
+from .machine import ReplyMachine
+from .queue import HoldReason, OutputQueue, QueueHold
+from .state import ReplyState
+from .workspace import Policy, Workspace
 
-__all__ = ["Call", "Event", "Failure", "Finish", "Ids", "Ledger", "Outcome", "Policy", "Roster", "Turn"]
+__all__ = [
+    "CallHeader",
+    "ChangeLog",
+    "CheckedCall",
+    "ChoiceState",
+    "Ending",
+    "Event",
+    "Failure",
+    "Finish",
+    "HoldReason",
+    "IdSource",
+    "Label",
+    "Outcome",
+    "OutputQueue",
+    "Policy",
+    "QueueHold",
+    "ReceivedCall",
+    "ReplyError",
+    "ReplyMachine",
+    "ReplyReader",
+    "ReplyState",
+    "ReplyWriter",
+    "Workspace",
+]

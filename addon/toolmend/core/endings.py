@@ -1,11 +1,13 @@
-"""How a reply can end."""
+"""How a reply can end: what the upstream said, and what the client is to get."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import Enum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from ..rules import Rule
-from .call import Call
+from .calls.checked import CheckedCall
+from .calls.received import ReceivedCall
+from .events import Event
 
 
 class Finish(Enum):
@@ -20,21 +22,48 @@ class Finish(Enum):
 
 
 @dataclass(frozen=True)
+class Ending:
+    """What a reader has found out about the end of one choice."""
+
+    finish: Finish
+    at_limit: bool = False  # The reply used all the tokens that it was allowed, whatever its finish says.
+    says_calls: bool = False  # The finish says that tools were called.
+    may_stop: bool = False  # The finish is valid beside calls, although it does not say so.
+
+
+class Label(Enum):
+    """A finish that the client gets in place of the upstream's. Each protocol spells them in its own way."""
+
+    STOP = auto()
+    CALLS = auto()
+    LENGTH = auto()
+
+
+@dataclass(frozen=True)
 class Failure:
-    """The error ending. Agents retry in silence on words such as "terminated", so ours avoid them."""
+    """Why a reply gets the error ending."""
 
     rule: Rule
     message: str
+    cause: Event | None = None  # The upstream's own error.
 
     @property
     def code(self) -> str:
         return self.rule.name.lower()
 
 
+class ReplyError(Exception):
+    """The reply cannot go on, or one of its calls must not be run."""
+
+    def __init__(self, rule: Rule, message: str, cause: Event | None = None) -> None:
+        self.failure = Failure(rule, message, cause)
+
+
 @dataclass(frozen=True)
 class Outcome:
-    """What the client is to get: calls and a finish, or else a failure."""
+    """What the client is to get of one choice."""
 
     finish: Finish
-    calls: Sequence[Call] = ()
-    failure: Failure | None = None
+    calls: Sequence[CheckedCall] = ()
+    dropped: Mapping[ReceivedCall, Rule] = field(default_factory=dict)  # Entries that were no calls of their own.
+    relabel: tuple[Label, Rule] | None = None

@@ -8,16 +8,22 @@ from ..jsontext import Json
 from ..limits import LimitError
 from ..markup import Fate, Recovered, Recovery, Span
 from ..rules import Rule
-from .events import Event, Ledger, Piece
+from .changes import ChangeLog
+from .events import Event
+from .held import HeldText, merge_last_two
+from .queue import HoldReason, OutputQueue, QueueHold
 
 
-class Text:
-    def __init__(self, context: RequestContext, ledger: Ledger) -> None:
-        self.recovery = Recovery(context, ledger.allows)
-        self.held: deque[Piece] = deque()
-        self.moved: list[str] = []  # Text that became reasoning, until the codec takes it.
-        self._ledger = ledger
-        self._given_up = False
+class TextFilter:
+    """Recovery decides about stretches of the whole text, and events hold pieces of it. This joins the two."""
+
+    def __init__(self, context: RequestContext, changes: ChangeLog, queue: OutputQueue) -> None:
+        self.recovery = Recovery(context, changes.allows)
+        self.held: deque[HeldText] = deque()
+        self.moved: list[str] = []  # Text that became reasoning, until a writer takes it.
+        self._changes, self._queue = changes, queue
+        self._holds: deque[QueueHold] = deque()  # One for each held piece.
+        self._is_past_limit = False
         self._decided = 0  # How much of the first held piece has a fate, and what follows from that:
         self._kept: list[str] = []
         self._rules: dict[Rule, None] = {}
@@ -27,53 +33,57 @@ class Text:
         try:
             spans = self.recovery.content(holder[key])
         except LimitError:
-            self._give_up()
+            self._is_past_limit = True
             raise
         if spans is None:
             return True
-        Piece(self.held, event, holder, key)
-        return self.apply(spans) if spans else False
+        self.held.append(HeldText(event, holder, key))
+        self._holds.append(self._queue.hold(event, HoldReason.MARKUP))
+        return self.apply(spans)
+
+    def merge(self, head: Event, last: Event) -> bool:
+        if merged := merge_last_two(self.held, head, last):
+            self._holds.pop()
+        return merged
 
     def finish(self, *, whole: bool, native: Sequence[tuple[str, Json | None]]) -> Recovered:
-        if self._given_up:
+        """Decide the rest. If recovery has stopped at a limit, all that is held stays as it came."""
+        if self._is_past_limit:
             return Recovered()
         try:
             recovered = self.recovery.finish(whole=whole, native=native)
         except LimitError:
-            self._give_up()
+            self._is_past_limit = True
             raise
         for refusal in recovered.refusals:
-            self._ledger.note(refusal.rule, refusal.detail)
+            self._changes.note(refusal.rule, refusal.detail)
         return recovered
 
     def apply(self, spans: Iterable[Span]) -> bool:
+        """Give the held text these fates, in order. Returns whether any visible text can now be sent."""
         visible = False
         for span in spans:
             remaining = span.length
             while remaining:
-                piece = self.held[0]
-                part = piece.text[self._decided : self._decided + remaining]
-                if span.fate is Fate.KEEP:
-                    self._kept.append(part)
-                elif span.rule:
-                    self._rules[span.rule] = None
-                if span.fate is Fate.REASONING:
-                    self.moved.append(part)
+                text = self.held[0].text
+                part = text[self._decided : self._decided + remaining]
+                self._give_fate(part, span)
                 remaining -= len(part)
-                self._decided += len(part)
-                if self._decided == len(piece.text):
+                if self._decided == len(text):
                     visible |= bool(self._kept)
                     self._release_first()
         return visible
 
-    def _give_up(self) -> None:
-        """Recovery has stopped midway, so all that is held stays as it came."""
-        self._given_up = True
-        while self.held:
-            self.held.popleft().release()
+    def _give_fate(self, part: str, span: Span) -> None:
+        self._decided += len(part)
+        if span.fate is Fate.KEEP:
+            self._kept.append(part)
+        elif span.rule:
+            self._rules[span.rule] = None
+        if span.fate is Fate.REASONING:
+            self.moved.append(part)
 
     def _release_first(self) -> None:
-        piece = self.held.popleft()
-        self._ledger.rewrite(piece, "".join(self._kept), self._rules)
-        piece.release()
+        self.held.popleft().rewrite("".join(self._kept), self._rules, self._changes)
+        self._queue.release(self._holds.popleft())
         self._decided, self._kept, self._rules = 0, [], {}

@@ -3,21 +3,27 @@
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
-from ..core import Failure, Ledger
+from ..core import Failure, Policy, ReplyReader, ReplyWriter, Workspace
 from ..jsontext import Json, as_object, as_objects
-from ..wire import body, sse
+from ..wire import body
+from ..wire.frames import Framing
+from ..wire.sse import SSE
+from . import errors
 from .chat import document as chat
-from .chat.codec import ChatCodec
+from .chat.reader import ChatReader
 from .chat.request import read_request as read_chat_request
-from .codec import Codec, CodecSettings
+from .chat.writer import ChatWriter
 from .messages import document as messages
-from .messages.codec import MessagesCodec
+from .messages.reader import MessagesReader
 from .messages.request import read_request as read_messages_request
-from .model import Reply, Request, openai_error
+from .messages.writer import MessagesWriter
+from .model import Reply, Request
 from .responses import document as responses
-from .responses.codec import ResponsesCodec
+from .responses.reader import ResponsesReader
 from .responses.request import read_request as read_responses_request
+from .responses.writer import ResponsesWriter
 
 _VERTEX_METHODS = (":rawPredict", ":streamRawPredict")  # They carry whichever protocol the model speaks.
 
@@ -26,10 +32,13 @@ _VERTEX_METHODS = (":rawPredict", ":streamRawPredict")  # They carry whichever p
 class Protocol:
     name: str
     endpoint: str
+    framing: Framing
+    policy: Policy
     call_marks: tuple[bytes, ...]  # An event that holds none of these holds no call.
     ending_marks: tuple[bytes, ...]  # One that holds any of these probably ends the reply.
     read_request: Callable[[Json], Request]
-    codec: Callable[[Request, Ledger, CodecSettings], Codec]
+    reader: Callable[[Request, Workspace], ReplyReader]
+    writer: Callable[[Request, Workspace, Any], ReplyWriter]  # It is given the reader.
     explode: Callable[[Json], list[Json] | None]
     assemble: Callable[[Iterable[Json]], Json]
     summarize: Callable[[Json], Reply]
@@ -42,8 +51,8 @@ class Protocol:
 
     def read_reply(self, capture: bytes) -> Reply:
         """Reassemble a captured body as it stands, with no repair."""
-        whole = body.readable_object(capture) if body.is_document(capture) else None
-        return self.summarize(whole or self.assemble(body.events_in(sse.split(capture))))
+        whole = body.readable_object(capture) if self.framing.is_document(capture) else None
+        return self.summarize(whole or self.assemble(body.events_in(self.framing.split(capture))))
 
 
 PROTOCOLS = {
@@ -52,38 +61,47 @@ PROTOCOLS = {
         Protocol(
             "chat",
             "/chat/completions",
+            SSE,
+            Policy(replaces_reused_ids=False),
             (b'"function"', b'"custom"', b'"arguments"'),
             (b"[DONE]", b'"finish_reason":"', b'"finish_reason": "'),
             read_chat_request,
-            ChatCodec,
+            ChatReader,
+            ChatWriter,
             chat.explode,
             chat.assemble,
             chat.summarize,
-            openai_error,
+            errors.chat_error,
         ),
         Protocol(
             "messages",
             "/v1/messages",
+            SSE,
+            Policy(blank_is_valid=True),
             (b'"tool_use"', b'"input_json_delta"'),
             (b'"message_delta"', b'"message_stop"'),
             read_messages_request,
-            MessagesCodec,
+            MessagesReader,
+            MessagesWriter,
             messages.explode,
             messages.assemble,
             messages.summarize,
-            messages.error_document,
+            errors.messages_error,
         ),
         Protocol(
             "responses",
             "/responses",
+            SSE,
+            Policy(),
             (b'"function_call"', b'"custom_tool_call"', b"_call_arguments.", b"_call_input."),
             (b"[DONE]", b'"response.completed"', b'"response.incomplete"', b'"response.failed"'),
             read_responses_request,
-            ResponsesCodec,
+            ResponsesReader,
+            ResponsesWriter,
             responses.explode,
             responses.assemble,
             responses.summarize,
-            responses.error_document,
+            errors.responses_error,
         ),
     )
 }

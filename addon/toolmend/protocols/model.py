@@ -6,7 +6,6 @@ from typing import Any
 
 from .. import jsontext
 from ..context import RequestContext
-from ..core import Failure
 from ..jsontext import Json, as_object, as_text
 
 
@@ -15,6 +14,7 @@ class Request:
     body: Json = field(default_factory=dict)  # Empty if the request is not known.
     context: RequestContext = field(default_factory=RequestContext)
     max_tokens: int | None = None
+    streams_by_default: bool = False
 
     @property
     def model(self) -> str:
@@ -22,7 +22,9 @@ class Request:
 
     @property
     def streamed(self) -> bool | None:
-        return bool(self.body.get("stream")) if self.body else None
+        """Whether a stream was asked for. None if the request is not known."""
+        stream = self.body.get("stream")
+        return (self.streams_by_default if stream is None else bool(stream)) if self.body else None
 
     def gist(self) -> bytes:
         """What sets it apart from other requests. Of a list, such as the conversation, only the ends count."""
@@ -78,19 +80,6 @@ def argument_text(arguments: Any) -> str:
 def is_from_code(call: Json) -> bool:
     """Whether a call was made by a program that runs on the server."""
     return as_object(call.get("caller")).get("type") not in (None, "direct")
-
-
-def error_message(event: Json) -> str:
-    """The message of an event or document that reports an error, in any of the spellings in use."""
-    error = event.get("error") or as_object(event.get("base_resp")) or event
-    if isinstance(error, dict):
-        error = error.get("message") or error.get("msg") or error.get("status_msg") or error.get("detail") or error
-    return argument_text(error)
-
-
-def openai_error(failure: Failure) -> Json:
-    """opencode retries in silence on the type `server_error`, so this is another."""
-    return {"error": {"message": failure.message, "type": "upstream_error", "param": None, "code": failure.code}}
 
 
 def permitted_names(tool_choice: Any) -> frozenset[str] | None:

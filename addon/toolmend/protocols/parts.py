@@ -1,23 +1,22 @@
-"""What Messages and Responses have in common: typed events about numbered parts that open and close.
+"""What Messages and Responses have in common: numbered parts that open and close.
 
 A part's number is written only as its events leave, so parts can be added and dropped until then.
+That matters for text too: a part that holds nothing but a leaked call must not be sent at all, because
+an empty one is refused when it comes back. So the event that opens a text waits for the first words.
 """
 
-from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import ClassVar
 
 from .. import limits
-from ..core import Call, Event, Finish, Ledger, Outcome
-from ..jsontext import Json, as_text
+from ..core import CheckedCall, ChoiceState, Event, Finish, HoldReason, Outcome, QueueHold, ReceivedCall, Workspace
+from ..jsontext import Json
 from ..rules import Rule
-from .codec import Codec, CodecSettings
-from .model import Request
+from . import typed_events
 
 
-class Kind(Enum):
+class PartKind(Enum):
     TEXT = auto()
     REASONING = auto()
     CALL = auto()
@@ -25,194 +24,151 @@ class Kind(Enum):
 
 
 @dataclass(eq=False)
-class Part:
-    """A content block or an output item. It is the `owner` of its events."""
+class ReplyPart:
+    """A content block or an output item."""
 
-    kind: Kind
-    call: Call | None = None
-    index: int | None = None  # Given when its first event leaves.
-    opening: Event | None = None  # While that is held.
-    closing: Event | None = None
+    kind: PartKind
+    call: ReceivedCall | None = None
+    checked: CheckedCall | None = None
     runnable: bool = False  # A client runs it when it closes, although it is not a call to check.
+    index: int | None = None  # Given when its first event leaves.
+    opening: Event | None = None
+    closing: Event | None = None
     made_by: Rule | None = None
     dropped_by: Rule | None = None
     edited_by: Rule | None = None
 
 
-class PartsCodec[P: Part](Codec):
-    own_events: ClassVar[tuple[str, ...]]  # What the types of the events about a reply start with.
-    last_events: ClassVar[tuple[str, ...]]  # Those that close something, and say nothing new if repeated.
+class PartList[P: ReplyPart]:
+    """`reasoning_part` gives a whole new part for text that turned out to be reasoning, and its events."""
 
-    def __init__(self, request: Request, ledger: Ledger, settings: CodecSettings) -> None:
-        super().__init__(request, ledger, settings)
-        self.turn = self._new_turn()
-        self.parts: list[P] = []
+    def __init__(self, workspace: Workspace, reasoning_part: Callable[[str], tuple[P, Iterable[Json]]]) -> None:
+        self.all: list[P] = []
+        self.owners: dict[Event, P] = {}  # For the events that have not left.
+        self.choice = ChoiceState(workspace)
+        self._changes, self._queue, self._reasoning_part = workspace.changes, workspace.queue, reasoning_part
+        self._may_leak = bool(workspace.context.tools)
+        self._unshown: tuple[P, QueueHold] | None = None  # The text that may yet hold nothing but markup.
         self._numbered = 0
         self._shifted_by = Rule.PART_INDEX_WRONG  # Or the rule that added or dropped an earlier part.
-        self._unshown: P | None = None  # A text part that may yet turn out to hold nothing but markup.
 
-    @abstractmethod
-    def _read_typed(self, event: Event, kind: str) -> None: ...
-
-    @abstractmethod
-    def _events_for_call(self, call: Call) -> list[Event]:
-        """A whole new part for the call."""
-
-    @abstractmethod
-    def _events_for_reasoning(self, text: str) -> list[Event]:
-        """A whole new part for the reasoning."""
-
-    @abstractmethod
-    def _write_call(self, part: P, call: Call, unsent: str) -> None:
-        """Finish the held events of a checked call. `unsent` is what none of its deltas can carry."""
-
-    @abstractmethod
-    def _text_of(self, event: Event) -> str | None:
-        """What a held event of a text part adds to it, or None if it adds something other than text."""
-
-    def _read(self, event: Event) -> None:
-        kind = event.data.get("type")
-        if type(kind) is not str or kind.encode(errors="replace") != event.name:
-            kind = self._label(event)
-        if self._unshown and self._unshown.closing and not self.turn.holds_text:
-            self._show()
-        self._read_typed(event, kind)
-
-    def _read_late(self, event: Event) -> None:
-        kind = as_text(event.data.get("type"))
-        if kind in self.last_events:
-            self.ledger.drop(event, Rule.EVENT_REPEATED)
-        elif kind.startswith(self.own_events) or not kind:
-            self.ledger.drop(event, Rule.DATA_AFTER_END)
-        else:
-            self._label(event)
-            self.outbox.queue.append(event)
-
-    def _label(self, event: Event) -> str:
-        """Make the `event:` line and the `type` agree. The official SDKs skip events without the line."""
-        named = (event.name or b"").decode(errors="replace")
-        kind = as_text(event.data.get("type")) or named or ("error" if event.data.get("error") else "")
-        if kind and kind.isprintable():
-            self.ledger.set(event, event.data, "type", kind, Rule.FIELD_MISSING)
-            if kind != named:
-                event.name = kind.encode()
-                self.ledger.change(event, Rule.SSE_FRAMING)
-        return kind
-
-    def _make(self, data: Json, *rules: Rule, owner: P | None = None) -> Event:
-        event = self.ledger.make(data, *rules)
-        event.name, event.owner = data["type"].encode(), owner
+    def send(self, event: Event, part: P | None) -> Event:
+        if part:
+            self.owners[event] = part
+        self._queue.send(event)
         return event
 
-    def _open(self, part: P, event: Event) -> P:
-        """Queue the event that opens a part. It is held while the part might still be dropped."""
-        if len(self.parts) >= limits.PARTS:
+    def make(self, part: P, data: Json, *rules: Rule) -> Event:
+        event = typed_events.make(self._changes, data, *rules)
+        self.owners[event] = part
+        return event
+
+    def make_whole(self, part: P, events: Iterable[Json], rules: Sequence[Rule]) -> list[Event]:
+        self.all.append(part)
+        made = [self.make(part, data, *rules) for data in events]
+        part.made_by, part.closing = rules[0], made[-1]
+        return made
+
+    def open(self, part: P, event: Event) -> P:
+        if len(self.all) >= limits.PARTS:
             raise limits.LimitError("blocks or items in one reply", limits.PARTS)
-        if not self.turn.holds_text:
-            self._show()
-        self.parts.append(part)
-        event.owner = part
-        self.outbox.queue.append(event)
-        if part.call or (part.kind is Kind.TEXT and self.request.context.tools and not self._unshown):
-            part.opening = event
-            event.waits += 1
-            self._unshown = self._unshown if part.call else part
+        self.show_if_decided()
+        self.all.append(part)
+        part.opening = self.send(event, part)
+        if part.call:
+            self._queue.hold(event, HoldReason.CALL_PART, part.call)
+        elif part.kind is PartKind.TEXT and self._may_leak and not self._unshown:
+            self._unshown = part, self._queue.hold(event, HoldReason.EMPTY_PART)
         return part
 
-    def _add_text(self, part: P, event: Event, holder: Json, key: str) -> None:
+    def set_closing(self, part: P, event: Event) -> None:
+        """The caller queues the event. Clients run a call on it, whatever follows."""
+        part.closing, self.owners[event] = event, part
+        if part.call or part.runnable:
+            self._queue.hold(event, HoldReason.CALL_END, part.call)
+
+    def add_text(self, part: P, event: Event, holder: Json, key: str) -> None:
         if not holder[key]:
             return
-        if part.kind is not Kind.TEXT:
-            self.turn.add_reasoning(holder[key])
-        elif self.turn.add_text(event, holder, key):
-            self._show()
-        if self._unshown and self._unshown is not part and not self.turn.holds_text:
-            self._show()
+        if part.kind is not PartKind.TEXT:
+            self.choice.add_reasoning(holder, key)
+        elif self.choice.add_text(event, holder, key):
+            self.show()
+        if self._unshown and self._unshown[0] is not part:
+            self.show_if_decided()
 
-    def _let_open(self, part: P) -> None:
-        if part.opening:
-            part.opening.waits -= 1
-            part.opening = None
+    def show_if_closed(self) -> None:
+        if self._unshown and self._unshown[0].closing:
+            self.show_if_decided()
 
-    def _show(self) -> None:
+    def show_if_decided(self) -> None:
+        if not self.choice.holds_text:
+            self.show()
+
+    def show(self) -> None:
         """Let the held text part open, after any reasoning that was taken out of it."""
-        if part := self._unshown:
-            self._unshown = None
-            if part.opening and (moved := self.turn.take_reasoning()):
-                self.outbox.insert(self.outbox.queue.index(part.opening), self._events_for_reasoning(moved))
-            self._let_open(part)
+        if self._unshown:
+            (_, hold), self._unshown = self._unshown, None
+            self._queue.insert_before(hold.event, self._moved_reasoning())
+            self._queue.release(hold)
 
-    def _conclude(self, finish: Finish, output_tokens: object, position: Event | None) -> Outcome:
-        """Check and release the reply's parts. New ones go ahead of `position`, or else last."""
-        outcome = self.turn.check(finish, at_limit=self.request.spent_by(output_tokens))
-        if outcome.failure:
-            return outcome
-        self.ended = True
-        unsent = self.turn.release(outcome)
-        for part in self.parts:
-            if part.call and part.call in outcome.calls and not part.call.made:
-                self._write_call(part, part.call, unsent.get(part.call, ""))
+    def settle(self, outcome: Outcome, text_of: Callable[[Event], str | None]) -> list[Event]:
+        """Tell each part what has become of it. Returns the events of any reasoning that still needs a place.
+
+        `text_of` gives what a held event of a text part adds to it, or None if that is not text.
+        """
+        checked = {call.received: call for call in outcome.calls if not call.made}
+        for part in self.all:
+            if part.call and part.call in checked:
+                part.checked = checked[part.call]
             elif part.call:
-                part.dropped_by = self.turn.dropped.get(part.call, Rule.CALL_TYPE_WRONG)
+                part.dropped_by = outcome.dropped.get(part.call, Rule.CALL_TYPE_WRONG)
         if outcome.finish is not Finish.NORMAL:
-            self._drop_calls(Rule.TRUNCATED_CALL)
-        self._drop_emptied_text()
-        self._show()
-        moved = self.turn.take_reasoning()
-        made = self._events_for_reasoning(moved) if moved else []
-        made += [event for call in outcome.calls if call.made for event in self._events_for_call(call)]
-        self._insert_before(position, made)
-        return outcome
+            self.drop_calls(Rule.TRUNCATED_CALL)
+        self.drop_emptied_text(text_of)
+        self.show()
+        return self._moved_reasoning()
 
-    def _insert_before(self, position: Event | None, events: Sequence[Event]) -> None:
-        queue = self.outbox.queue
-        self.outbox.insert(queue.index(position) if position else len(queue), events)
+    def drop_calls(self, rule: Rule) -> None:
+        for part in self.all:
+            if part.call or part.runnable:
+                part.dropped_by = rule
 
-    def _drop_emptied_text(self) -> None:
-        """Drop text parts that held only markup: an empty block is refused when it is sent back."""
-        rules: dict[Part, Rule] = {}
-        filled: set[Part] = set()
-        for event in self.outbox.queue:
-            if (part := event.owner) and part.kind is Kind.TEXT and part.index is None:
-                if event.piece and event.piece.rule:
-                    rules[part] = event.piece.rule
-                if self._text_of(event) != "":
+    def drop_emptied_text(self, text_of: Callable[[Event], str | None]) -> None:
+        rules: dict[P, Rule] = {}
+        filled: set[P] = set()
+        for event in self._queue:
+            if (part := self.owners.get(event)) and part.kind is PartKind.TEXT and part.index is None:
+                if event.text_rule:
+                    rules[part] = event.text_rule
+                if text_of(event) != "":
                     filled.add(part)
         for part in rules.keys() - filled:
             part.dropped_by = rules[part]
 
-    def _drop_calls(self, rule: Rule) -> None:
-        for part in self.parts:
-            if part.call or part.runnable:
-                part.dropped_by = rule
+    def number(self, event: Event, key: str) -> P | None:
+        """Write its part's number into an event that is leaving, or drop the event with its part.
 
-    def _number(self, event: Event, part: P, key: str) -> None:
-        """Write the part's number into an event that is leaving, or drop the event with its part."""
+        Returns the part, if the event has one and does leave.
+        """
+        part = self.owners.pop(event, None)
+        if part is None or event.dropped:
+            return None
         if part.dropped_by:
-            self.ledger.drop(event, part.dropped_by)
+            self._changes.drop(event, part.dropped_by)
             self._shifted_by = part.dropped_by
-            return
+            return None
         if part.index is None:
             part.index, self._numbered = self._numbered, self._numbered + 1
             self._shifted_by = part.made_by or self._shifted_by
-        if (piece := event.piece) and piece.rule:
-            part.edited_by = piece.rule
+        part.edited_by = event.text_rule or part.edited_by
         given = event.data.get(key)
         if given != part.index or type(given) is not int:
             event.data[key] = part.index
             if event.raw:
-                self.ledger.change(event, self._shifted_by if type(given) is int else Rule.FIELD_MISSING)
+                self._changes.edited(event, self._shifted_by if type(given) is int else Rule.FIELD_MISSING)
+        return part
 
-    def _end_unfinished(self) -> None:
-        """The body ended with no finish. Text passes as it came, but no call does."""
-        if failure := self.turn.check(Finish.CUT).failure:
-            self.fail(failure)
-            return
-        self.ledger.note(Rule.TRUNCATED_REPLY)
-        self.turn.withhold()
-        self._drop_calls(Rule.TRUNCATED_CALL)
-
-    def _as_made_part(self, part: P, events: Iterable[Json], rules: Sequence[Rule]) -> list[Event]:
-        self.parts.append(part)
-        part.made_by = rules[0]
-        return [self._make(data, *rules, owner=part) for data in events]
+    def _moved_reasoning(self) -> list[Event]:
+        moved = self.choice.take_reasoning()
+        return self.make_whole(*self._reasoning_part(moved), [Rule.MARKUP_FRAMING]) if moved else []

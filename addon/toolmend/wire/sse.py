@@ -6,46 +6,39 @@ was meant, and the frame names that flaw. The frames do not depend on how the by
 
 import json
 import re
-from dataclasses import dataclass
 
-from .. import limits
 from ..rules import Rule
+from .frames import BOM, Frame, Framing
 
 DONE = b"[DONE]"
 DONE_EVENT = b"data: [DONE]\n\n"
-BOM = b"\xef\xbb\xbf"
+COMMENT = b": keep-alive\n\n"
 
+_FIRST_BYTE = re.compile(rb"[\s\xef\xbb\xbf]*+(.)", re.DOTALL)
 _PLAIN_FRAME = re.compile(rb"(?:event: (\S+)\n)?data: ([^\n]+)\n\n")
 _LF = re.compile(rb"\n")  # Much quicker to search for.
 _LINE_END = re.compile(rb"\r\n|\n|\r(?!\Z)")  # A final CR may be half of a CRLF.
-
-
-@dataclass(slots=True)
-class Frame:
-    raw: bytes
-    name: bytes | None
-    data: bytes | None  # None for comments and blank lines.
-    flaw: Rule | None = None
 
 
 def encode(data: bytes, name: bytes | None = None) -> bytes:
     return b"event: %b\ndata: %b\n\n" % (name, data) if name else b"data: %b\n\n" % data
 
 
-def split(body: bytes) -> list[Frame]:
-    reader = Reader()
-    return reader.feed(body) + reader.close()
+def is_document(start: bytes | bytearray) -> bool | None:
+    """Whether a body that starts so is one JSON document. None if nothing but white space has come."""
+    first = _FIRST_BYTE.match(start)
+    return first[1] == b"{" if first else None
 
 
-class Reader:
+class SseReader:
     def __init__(self) -> None:
         self._unended = bytearray()  # The line that is arriving.
         self._draft: _Draft | None = None
         self._has_ids = False
 
     @property
-    def between_frames(self) -> bool:
-        return not (self._unended or self._draft)
+    def pending(self) -> int:
+        return len(self._unended) + (len(self._draft.raw) if self._draft else 0)
 
     def feed(self, data: bytes) -> list[Frame]:
         frames: list[Frame] = []
@@ -55,7 +48,7 @@ class Reader:
             at = int(data.startswith(b"\n"))
             self._end_line(data[:at], frames)
         while at < len(data):
-            if plain and self.between_frames and (frame := _PLAIN_FRAME.match(data, at)):
+            if plain and not (self._unended or self._draft) and (frame := _PLAIN_FRAME.match(data, at)):
                 frames.append(Frame(frame[0], frame[1], frame[2]))
                 at = frame.end()
             elif end := line_end.search(data, at):
@@ -65,10 +58,6 @@ class Reader:
                 self._unended += data[at:]
                 break
         return frames
-
-    def check_size(self) -> None:
-        """Raise if the frame that is arriving is already too large."""
-        limits.check_event_size(len(self._unended) + (len(self._draft.raw) if self._draft else 0))
 
     def peek(self) -> list[Frame]:
         """What `close` would return now."""
@@ -162,3 +151,7 @@ def _is_whole(data: bytes) -> bool:
     except (ValueError, RecursionError):
         return False
     return True
+
+
+SSE = Framing("text/event-stream", SseReader, encode, is_document, b"data:")
+split = SSE.split

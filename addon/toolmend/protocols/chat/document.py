@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...jsontext import Json, as_count, as_object, as_objects, as_one_or_more_objects, as_text
-from ..model import Reply, ReplyCall, argument_text, error_message, text_in
+from ..errors import error_message
+from ..model import Reply, ReplyCall, argument_text, text_in
 from .errors import is_error
 
 CHUNK = "chat.completion.chunk"
@@ -43,12 +44,12 @@ def _entries(holder: Json) -> list[Json]:
 
 def assemble(chunks: Iterable[Json]) -> Json:
     document: Json = {}
-    choices: dict[int, _Choice] = {}
+    choices: dict[int, _JoinedChoice] = {}
     for chunk in chunks:
         document |= {key: value for key, value in chunk.items() if value or key not in document}
         for choice in as_objects(chunk.get("choices")):
             index = as_count(choice.get("index")) or 0
-            (choices.get(index) or choices.setdefault(index, _Choice())).add(choice)
+            (choices.get(index) or choices.setdefault(index, _JoinedChoice())).add(choice)
     return document | {"object": "chat.completion", "choices": [choices[index].whole() for index in sorted(choices)]}
 
 
@@ -56,7 +57,7 @@ class _Texts(list[str]):
     """Text that is still in pieces."""
 
 
-class _Choice:
+class _JoinedChoice:
     def __init__(self) -> None:
         self._fields: Json = {}
         self._message: Json = {}

@@ -1,8 +1,6 @@
 """The envelope that all the chunks of a reply share."""
 
-from collections.abc import Callable
-
-from ...core import Event, Ledger
+from ...core import ChangeLog, Event, IdSource
 from ...jsontext import Json, as_objects, as_text
 from ...rules import Rule
 from .document import CHUNK
@@ -11,9 +9,9 @@ _ENVELOPE_KEYS = frozenset({"id", "object", "created", "model", "choices"})
 
 
 class Envelope:
-    def __init__(self, ledger: Ledger, model: str, mint_id: Callable[[], str]) -> None:
+    def __init__(self, changes: ChangeLog, model: str, ids: IdSource) -> None:
         self.id: str | None = None
-        self._ledger, self._mint_id = ledger, mint_id
+        self._changes, self._ids = changes, ids
         self._fields: Json = {"id": "", "object": CHUNK, "created": 0, "model": model}
         self._routine_keys = _ENVELOPE_KEYS
 
@@ -23,12 +21,12 @@ class Envelope:
         if self.id is None:
             self._learn(chunk)
         changes_id = bool(chunk.get("id")) and chunk["id"] != self.id
-        self._ledger.set(event, chunk, "id", self.id, Rule.CHUNK_ID_UNSTABLE if changes_id else Rule.CHUNK_SHAPE)
-        self._ledger.set(event, chunk, "object", CHUNK, Rule.CHUNK_SHAPE)
+        self._changes.set(event, chunk, "id", self.id, Rule.CHUNK_ID_UNSTABLE if changes_id else Rule.CHUNK_SHAPE)
+        self._changes.set(event, chunk, "object", CHUNK, Rule.CHUNK_SHAPE)
         for key, kind in (("created", int), ("model", str)):
             if type(chunk.get(key)) is not kind:
                 chunk[key] = self._fields[key]
-                self._ledger.change(event, Rule.CHUNK_SHAPE)
+                self._changes.edited(event, Rule.CHUNK_SHAPE)
 
     def chunk(self, *choices: Json) -> Json:
         if self.id is None:
@@ -44,7 +42,8 @@ class Envelope:
         return self._routine_keys.issuperset(chunk) or self.says_nothing({**chunk, "choices": []})
 
     def _learn(self, chunk: Json) -> None:
-        self.id = self._fields["id"] = as_text(chunk.get("id")) or f"chatcmpl-{self._mint_id()}"
+        self.id = self._fields["id"] = as_text(chunk.get("id")) or f"chatcmpl-{self._ids.mint()}"
+        self._ids.reply_id = self.id
         self._fields["model"] = as_text(chunk.get("model")) or self._fields["model"]
         seconds = str(chunk.get("created")).partition(".")[0]
         self._fields["created"] = int(seconds) if seconds.isdecimal() and len(seconds) < 20 else 0

@@ -1,10 +1,10 @@
 """The ways in which chat servers report a failure under status 200, and the one way in which it is passed on."""
 
-from ...core import Event, Failure, Ledger
+from ...core import ChangeLog, Event, Failure
 from ...jsontext import Json, as_object, as_objects, as_text
 from ...rules import Rule
-from ..model import openai_error
-from .finishes import FAILURES
+from ..errors import chat_error
+from ..finishes import FAILURES
 
 
 def is_error(chunk: Json) -> bool:
@@ -16,7 +16,7 @@ def is_error(chunk: Json) -> bool:
     return bool(coded or chunk.get("detail"))
 
 
-def take_error(event: Event, ledger: Ledger) -> Json | None:
+def take_error(event: Event, changes: ChangeLog) -> Json | None:
     """Take an error or a failure finish out of a chunk that has choices, and return it as a bare error."""
     chunk = event.data
     choices = as_objects(chunk["choices"])
@@ -26,22 +26,23 @@ def take_error(event: Event, ledger: Ledger) -> Json | None:
         (f"The upstream finished with {label!r}." for label in labels if label.lower() in FAILURES), None
     )
     if not error:
-        ledger.remove(event, chunk, "error", Rule.DELTA_PADDING)
+        changes.remove(event, chunk, "error", Rule.DELTA_PADDING)
         return None
     for holder in (chunk, *choices):
         holder.pop("error", None)
     for fields in choices:
         fields["finish_reason"] = None
-    ledger.change(event, Rule.MID_STREAM_ERROR)
+    changes.edited(event, Rule.MID_STREAM_ERROR)
     return {"error": error}
 
 
-def error_event(failure: Failure, cause: Event | None, ledger: Ledger) -> Event:
+def error_event(failure: Failure, changes: ChangeLog) -> Event:
     """The upstream's own fields stay: clients recover by its type and code."""
+    cause = failure.cause
     own = as_object(cause.data.get("error")) if cause else {}
     if cause and not own and not cause.data.get("error"):  # The fields stand in the chunk itself.
         own = {key: cause.data[key] for key in ("type", "code", "param") if cause.data.get(key) not in (None, "error")}
-    error = (own if "message" in own else openai_error(failure)["error"] | own) | {"message": failure.message}
+    error = (own if "message" in own else chat_error(failure)["error"] | own) | {"message": failure.message}
     if cause and cause.data == {"error": error} and not cause.name and not cause.changed:
         return cause
-    return ledger.make({"error": error}, failure.rule)
+    return changes.make({"error": error}, failure.rule)

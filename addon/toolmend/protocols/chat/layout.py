@@ -1,15 +1,15 @@
 """Splits a chunk into several, where clients would read only a part of it."""
 
-from ...core import Event, Ledger
+from ...core import ChangeLog, Event
 from ...jsontext import Json, as_text
 from ...rules import Rule
 
 
-def split_choices(event: Event, ledger: Ledger) -> list[Event]:
+def split_choices(event: Event, changes: ChangeLog) -> list[Event]:
     """One chunk for each choice. The last stays in `event`, and keeps the usage."""
     *leading, last = event.data["choices"]
-    events = [_sibling(event, choice, ledger, Rule.CHOICES_SPLIT) for choice in leading]
-    ledger.set(event, event.data, "choices", [last], Rule.CHOICES_SPLIT)
+    events = [_sibling(event, choice, changes, Rule.CHOICES_SPLIT) for choice in leading]
+    changes.set(event, event.data, "choices", [last], Rule.CHOICES_SPLIT)
     return [*events, event]
 
 
@@ -19,7 +19,7 @@ def is_crowded(delta: Json) -> bool:
     return bool(delta.get("content")) or (len(entries) > 1 and not _are_distinct(entries))
 
 
-def split_delta(event: Event, choice: Json, ledger: Ledger) -> list[Event]:
+def split_delta(event: Event, choice: Json, changes: ChangeLog) -> list[Event]:
     """One chunk for the text and one for each call entry. The last stays in `event`, with the finish."""
     delta = choice["delta"]
     deltas = [{"tool_calls": [entry]} for entry in delta.pop("tool_calls")]
@@ -28,9 +28,9 @@ def split_delta(event: Event, choice: Json, ledger: Ledger) -> list[Event]:
     else:
         deltas[0] = delta | deltas[0]
     choice["delta"] = deltas.pop()
-    ledger.change(event, Rule.DELTA_LAYOUT)
+    changes.edited(event, Rule.DELTA_LAYOUT)
     leading = ({"index": choice["index"], "delta": delta, "finish_reason": None} for delta in deltas)
-    return [*(_sibling(event, choice, ledger, Rule.DELTA_LAYOUT) for choice in leading), event]
+    return [*(_sibling(event, choice, changes, Rule.DELTA_LAYOUT) for choice in leading), event]
 
 
 def _are_distinct(entries: list[Json]) -> bool:
@@ -41,6 +41,6 @@ def _are_distinct(entries: list[Json]) -> bool:
     return named and len(ids) == len(indexes) == len(entries)
 
 
-def _sibling(event: Event, choice: Json, ledger: Ledger, rule: Rule) -> Event:
+def _sibling(event: Event, choice: Json, changes: ChangeLog, rule: Rule) -> Event:
     chunk = {key: value for key, value in event.data.items() if key != "usage"}
-    return ledger.make(chunk | {"choices": [choice]}, rule)
+    return changes.make(chunk | {"choices": [choice]}, rule)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...core import Event, Ledger
+from ...core import ChangeLog, Event
 from ...jsontext import Json, as_object, as_objects
 from ...rules import Rule
 
@@ -22,11 +22,11 @@ _USAGE_DETAILS = {
 _USAGE = {"prompt_tokens", "completion_tokens", "total_tokens", *_USAGE_DETAILS}
 
 
-def strip(event: Event, ledger: Ledger, *, legacy: bool) -> None:
+def strip(event: Event, changes: ChangeLog, *, legacy: bool) -> None:
     """`legacy` says that the request used `functions`, so that `function_call` is its answer."""
     for holder, allowed in _objects(event.data, (_DELTA | {"function_call"}) if legacy else _DELTA):
         for key in holder.keys() - allowed:
-            ledger.remove(event, holder, key, Rule.STRICT_FIELDS)
+            changes.remove(event, holder, key, Rule.STRICT_FIELDS)
 
 
 def _objects(chunk: Json, delta_keys: set[str]) -> Iterator[tuple[Json, set[str]]]:

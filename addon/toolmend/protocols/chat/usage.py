@@ -1,15 +1,14 @@
 """Sends a chat reply's usage once: clients add up counts that come twice."""
 
-from ...core import Event, Ledger
+from ...core import ChangeLog, Event, OutputQueue
 from ...jsontext import Json, as_count, as_object
 from ...rules import Rule
-from ..outbox import Outbox
 
 
-class Usage:
-    def __init__(self, ledger: Ledger, outbox: Outbox) -> None:
+class UsageKeeper:
+    def __init__(self, changes: ChangeLog, queue: OutputQueue) -> None:
         self.latest: Json = {}
-        self._ledger, self._outbox = ledger, outbox
+        self._changes, self._queue = changes, queue
         self._carrier: Event | None = None  # The chunk that still has the latest counts.
 
     @property
@@ -21,18 +20,18 @@ class Usage:
         usage = as_object(event.data["usage"])
         counted = any(value is not None for value in usage.values())
         if not (counted and in_place):
-            self._ledger.remove(event, event.data, "usage", Rule.USAGE_SHAPE)
+            self._changes.remove(event, event.data, "usage", Rule.USAGE_SHAPE)
         if not counted:
             return
         self._mend(event, usage)
-        if self._carrier and self._carrier in reversed(self._outbox.queue):
-            self._ledger.remove(self._carrier, self._carrier.data, "usage", Rule.USAGE_SHAPE)
+        if self._carrier and self._carrier in self._queue:
+            self._changes.remove(self._carrier, self._carrier.data, "usage", Rule.USAGE_SHAPE)
         self.latest, self._carrier = usage, event if in_place else None
 
     def _mend(self, event: Event, usage: Json) -> None:
         for details in (as_object(usage.get(f"{side}_tokens_details")) for side in ("prompt", "completion")):
             for key in [key for key, count in details.items() if count is None]:
-                self._ledger.remove(event, details, key, Rule.USAGE_SHAPE)
+                self._changes.remove(event, details, key, Rule.USAGE_SHAPE)
         prompt, completion = as_count(usage.get("prompt_tokens")), as_count(usage.get("completion_tokens"))
         if usage.get("total_tokens") is None and prompt is not None and completion is not None:
-            self._ledger.set(event, usage, "total_tokens", prompt + completion, Rule.USAGE_SHAPE)
+            self._changes.set(event, usage, "total_tokens", prompt + completion, Rule.USAGE_SHAPE)

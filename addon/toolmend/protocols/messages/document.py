@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from ... import jsontext
-from ...core import Failure
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...limits import LimitError
-from ..model import Reply, ReplyCall, argument_text, error_message
+from ..errors import error_message
+from ..model import Reply, ReplyCall, argument_text
 
 # For each type of delta that carries text: the type of its block, and the key of the text.
 DELTAS = {
@@ -123,7 +123,3 @@ def summarize(document: Json) -> Reply:
         usage=as_object(document.get("usage")),
         error=error_message(document) if document.get("error") else "",
     )
-
-
-def error_document(failure: Failure) -> Json:
-    return {"type": "error", "error": {"type": "api_error", "message": failure.message}}

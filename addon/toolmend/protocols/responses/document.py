@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from ...core import Failure
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
-from ..model import Reply, ReplyCall, argument_text, error_message, openai_error, text_in
+from ..errors import error_message
+from ..model import Reply, ReplyCall, argument_text, text_in
 from .grammar import BY_CALL_TYPE, BY_DELTA, ENDINGS, ITEM_ADDED, ITEM_DONE, Family
 
 
@@ -71,7 +71,3 @@ def summarize(document: Json) -> Reply:
     reply.finish = as_text(document.get("status"))
     reply.error = error_message(document) if document.get("error") else ""
     return reply
-
-
-def error_document(failure: Failure) -> Json:
-    return {"type": "error", **openai_error(failure)}

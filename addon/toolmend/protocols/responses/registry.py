@@ -4,26 +4,26 @@ from collections.abc import Callable
 
 from ...jsontext import Json, as_objects, as_text
 from ..model import text_in
-from ..parts import Kind
+from ..parts import PartKind
 from .item import Item
 
-_ID_PREFIXES = {Kind.TEXT: "msg", Kind.REASONING: "rs", Kind.CALL: "fc", Kind.OPAQUE: "item"}
+_ID_PREFIXES = {PartKind.TEXT: "msg", PartKind.REASONING: "rs", PartKind.CALL: "fc", PartKind.OPAQUE: "item"}
 
 
-class Registry:
+class ItemRegistry:
     def __init__(self, mint: Callable[[], str]) -> None:
         self.by_slot: dict[int | None, Item] = {}
         self._mint = mint
         self._items: list[Item] = []
         self._by_id: dict[str, Item] = {}
 
-    def new_id(self, kind: Kind) -> str:
+    def new_id(self, kind: PartKind) -> str:
         return f"{_ID_PREFIXES[kind]}_{self._mint()}"
 
     def add(self, item: Item) -> None:
         """Register an item. It gets an id of its own if it has none, but is still found under the upstream's."""
         given = item.id
-        if not given or (given in self._by_id and item.kind is not Kind.OPAQUE):
+        if not given or (given in self._by_id and item.kind is not PartKind.OPAQUE):
             item.id = self.new_id(item.kind)
         self._by_id |= {name: item for name in (given, item.id) if name}
         for alias in item.call_ids - {""}:  # Deltas may name a call by its `call_id`.

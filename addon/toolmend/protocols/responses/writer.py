@@ -1,76 +1,100 @@
-"""The last edits to Responses events as they leave: ids, sequence numbers, and copies that agree."""
+"""Writes the ending of a Responses reply, and the items that the upstream did not send."""
 
 from collections.abc import Sequence
 
-from ...core import Event, Ledger
-from ...jsontext import Json, as_object, as_text
+from ... import jsontext
+from ...core import CheckedCall, Event, Failure, Label, Outcome, ReplyWriter, Workspace
+from ...jsontext import as_count, as_object, as_objects, as_text
 from ...rules import Rule
-from ..parts import Kind
-from .grammar import IN_PROGRESS
-from .item import Item, Strand
+from ...wire import sse
+from ..errors import failed_response_error
+from ..model import Request
+from .document import is_call
+from .grammar import BY_CALL_TYPE, BY_DELTA, IN_PROGRESS, OUTPUT_TEXT
+from .item import Item
+from .playing import call_item
+from .reader import ResponsesReader
+from .stamps import EventStamper
 
 
-class Writer:
-    def __init__(self, ledger: Ledger) -> None:
-        self.sequence = -1  # The last number that was sent.
-        self._ledger = ledger
-        self._upstream_sequence = -1
+class ResponsesWriter(ReplyWriter):
+    def __init__(self, request: Request, workspace: Workspace, reader: ResponsesReader) -> None:
+        self._reader, self._items, self._parts = reader, reader.items, reader.items.parts
+        self._changes, self._queue = workspace.changes, workspace.queue
+        self._stamper = EventStamper(workspace.changes)
 
-    def number(self, event: Event) -> None:
-        """Numbers only have to rise, so a dropped event changes no other. A keep-alive may repeat one."""
-        kind, number = as_text(event.data.get("type")), event.data.get("sequence_number")
-        rose = type(number) is int and bool(event.raw) and number > self._upstream_sequence
-        if event.raw and type(number) is int:
-            self._upstream_sequence = number
-        if type(number) is int and (number > self.sequence or kind == IN_PROGRESS):
-            self.sequence = max(self.sequence, number + (0 if event.changed else len(event.run or ())))
-        elif kind.startswith("response.") or number is not None:
-            self.sequence = event.data["sequence_number"] = self.sequence + 1
-            if event.raw:
-                self._ledger.change(event, Rule.EVENTS_RENUMBERED if rose else Rule.SEQUENCE_NUMBER)
+    def prepare(self, event: Event) -> None:
+        strand = self._items.strands.pop(event, None)
+        if item := self._parts.number(event, "output_index"):
+            self._stamper.stamp_item_event(event, item, strand)
+        elif event is self._reader.ending:
+            self._stamper.stamp_output(event, self._parts.all, self._reader.listed)
+        if not event.dropped:
+            self._stamper.number(event)
 
-    def skip(self, count: int) -> None:
-        self.sequence += count
-        self._upstream_sequence += count if self._upstream_sequence >= 0 else 0
+    def write_ending(self, outcomes: Sequence[Outcome]) -> None:
+        [outcome], ending = outcomes, self._reader.ending
+        if ending is None:
+            self._parts.drop_calls(Rule.TRUNCATED_CALL)
+            return
+        made = self._parts.settle(outcome, self._text_of)
+        for item in self._parts.all:
+            if item.checked:
+                self._finish_call(item, item.checked)
+        for call in (call for call in outcome.calls if call.made):
+            made += self._parts.make_whole(*call_item(self._items.registry, call), call.all_rules)
+        if outcome.relabel and outcome.relabel[0] is Label.LENGTH:
+            self._reader.set_status(ending, "incomplete", Rule.TRUNCATED_CALL)
+            ending.data["response"]["incomplete_details"] = {"reason": "max_output_tokens"}
+        self._queue.send(*made, ending)
 
-    def write_item_event(self, event: Event, item: Item) -> None:
-        data, strand = event.data, event.place
-        if strand or "item_id" in data:
-            self._stamp(event, "item_id", item.id, Rule.ITEM_ID_UNSTABLE)
-        if strand:
-            self._write_text_event(event, item, strand)
-        elif isinstance(data.get("item"), dict):
-            item.reconcile(event, data["item"], self._ledger, closing=event is item.closing)
-            item.sent_copy = data["item"]
+    def withdraw(self, rule: Rule) -> None:
+        """The ending is not among the held events: it becomes the failure."""
+        self._parts.drop_calls(rule)
 
-    def write_output(self, ending: Event, items: Sequence[Item], listed: dict[Item, Json]) -> None:
-        """List every item that was sent, in order, in the ending. `listed` has the upstream's own copies."""
-        response = ending.data["response"]
-        sent = sorted((item for item in items if item.index is not None), key=lambda item: item.index or 0)
-        output = [listed.get(item) or (item.sent_copy if item.closing else item.whole()) or {} for item in sent]
-        for item, copy in zip(sent, output, strict=True):
-            item.reconcile(ending, copy, self._ledger, closing=True)
-        if [*map(id, output)] != [*map(id, response["output"])]:
-            response["output"] = output
-            reasons = (item.dropped_by or (None if item in listed else item.made_by) for item in items)
-            rule = next(filter(None, reasons), Rule.COPIES_DISAGREE)
-            self._ledger.change(ending, rule if ending.raw else Rule.EVENT_MISSING)
+    def write_error(self, failure: Failure) -> None:
+        reader, rule = self._reader, failure.rule
+        created = reader.start({})
+        event = failure.cause or reader.ending or self._changes.make({"type": "", "response": dict(created)}, rule)
+        response = event.data["response"] = as_object(event.data.get("response"))
+        reader.ending = None
+        reader.set_status(event, "failed", rule)
+        if not isinstance(as_object(response.get("error")).get("message"), str):
+            self._changes.set(event, response, "error", failed_response_error(failure), rule)
+        harmless = [copy for copy in as_objects(response.get("output")) if not is_call(copy)]
+        self._changes.set(event, response, "output", harmless, rule)
+        self._queue.send(event)
 
-    def _write_text_event(self, event: Event, item: Item, strand: Strand) -> None:
-        data = event.data
-        if strand.family.list_key:
-            self._stamp(event, strand.family.index_key, strand.position, Rule.PART_INDEX_WRONG)
-        if data["type"].endswith(".delta"):
-            strand.sent.append(data["delta"])
-            event.dropped = not data["delta"] and bool(event.piece and event.piece.rule)
-        elif data["type"].endswith(".done") and item.kind is not Kind.OPAQUE:
-            item.reconcile_text(event, as_object(data.get("part")) or data, strand, self._ledger)
-            if item.call and "name" in data:
-                self._stamp(event, "name", item.call.name, item.call.name_rule or Rule.COPIES_DISAGREE)
+    def keep_alive(self, *, ended: bool) -> Event:
+        """Codex's idle timer ignores comments. The last number is repeated, so that no later event changes."""
+        if ended or self._stamper.sequence < 0:
+            return Event(self._changes.now, {}, sse.COMMENT)
+        data = {"type": IN_PROGRESS, "response": self._reader.created, "sequence_number": self._stamper.sequence}
+        return Event(self._changes.now, {}, sse.encode(jsontext.to_bytes(data), IN_PROGRESS.encode()))
 
-    def _stamp(self, event: Event, key: str, value: str | int, rule: Rule) -> None:
-        given = event.data.get(key)
-        if given != value:
-            event.data[key] = value
-            if event.raw:
-                self._ledger.change(event, Rule.FIELD_MISSING if given is None else rule)
+    def can_merge(self, head: Event, last: Event) -> bool:
+        if not all(
+            as_text(each.data.get("type")) in BY_DELTA and not each.data.get("logprobs") for each in (head, last)
+        ):
+            return False
+        first = as_count(head.data.get("sequence_number"))
+        is_in_step = last.data.get("sequence_number") == (None if first is None else first + head.count)
+        places = ("item_id", "output_index", "content_index")
+        return is_in_step and all(head.data.get(key) == last.data.get(key) for key in places)
+
+    def _finish_call(self, item: Item, call: CheckedCall) -> None:
+        """Supply the delta and the `.done` event that the call's arguments lack."""
+        family = BY_CALL_TYPE[item.type]
+        strand, made = self._items.strand(item, family, 0), []
+        if call.unsent:
+            made.append(self._parts.make(item, {"type": f"{family.stem}.delta", "delta": call.unsent}, *call.rules))
+        if not strand.text_done:
+            done = {"type": f"{family.stem}.done", family.text_key: call.arguments}
+            made.append(self._parts.make(item, done, Rule.EVENT_MISSING))
+        self._items.strands |= dict.fromkeys(made, strand)
+        self._queue.insert_before(strand.text_done or item.closing, made)
+
+    def _text_of(self, event: Event) -> str | None:
+        if strand := self._items.strands.get(event):
+            return event.data.get("delta", "") if strand.family is OUTPUT_TEXT else None
+        return "" if "item" in event.data else None

@@ -1,8 +1,8 @@
-"""The spellings of `finish_reason`."""
+"""The ways in which servers spell a finish. Chat's spellings are the standard, since bridges leak them everywhere."""
 
-from ...core import Finish
+from ..core import Finish
 
-STANDARD = {
+_MEANINGS = {
     "stop": Finish.NORMAL,
     "tool_calls": Finish.NORMAL,
     "function_call": Finish.NORMAL,
@@ -28,3 +28,7 @@ _STANDARD_SPELLING = {word: standard for standard, words in _SYNONYMS.items() fo
 def standard_spelling(label: str) -> str:
     """The standard finish that `label` is known to mean, or else `label`."""
     return _STANDARD_SPELLING.get(label.lower(), label)
+
+
+def meaning(label: str) -> Finish:
+    return _MEANINGS.get(standard_spelling(label), Finish.UNKNOWN)

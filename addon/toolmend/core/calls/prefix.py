@@ -7,15 +7,15 @@ none. So the safe points are those inside a top-level string value that follows 
 
 import re
 
-from .. import jsontext
-from ..schema import Schema
+from ... import jsontext
+from ...schema import Schema
 
 _PLAIN_RUN = re.compile(r'(?:[^"\\\x00-\x1f]++|\\["\\/bfnrtu])*+')
 _PLAIN_RUN_TO_END = re.compile(_PLAIN_RUN.pattern + r"(\\)?")
 _STRUCTURE = re.compile(r'["{}\[\]]')
 
 
-class Progress:
+class ArgumentPrefix:
     def __init__(self) -> None:
         self.begun = False
         self.closed = False  # The first object has ended.

@@ -1,0 +1,164 @@
+"""The check that every call passes once the upstream has finished, before a client may run it."""
+
+import re
+from dataclasses import replace
+
+from ... import jsontext
+from ...context import RequestContext, Tool
+from ...markup import FoundCall, call_in_name
+from ...rules import Rule
+from ...schema import Schema
+from ..changes import ChangeLog
+from ..endings import ReplyError
+from .arguments import ArgumentReader, Reading, State
+from .checked import CheckedCall
+from .names import resolve_header
+from .received import CallHeader, ReceivedCall
+
+_BLANK_OBJECT = re.compile(r"\s*\{\s*\}\s*")
+
+
+class CallChecker:
+    def __init__(self, context: RequestContext, changes: ChangeLog, *, blank_is_valid: bool) -> None:
+        self._context, self._changes, self._blank_is_valid = context, changes, blank_is_valid
+
+    def check_all(self, calls: list[ReceivedCall]) -> tuple[list[CheckedCall], dict[ReceivedCall, Rule]]:
+        """The calls to send, and those that were no calls of their own. Raises ReplyError if any must not be run."""
+        checked: list[CheckedCall] = []
+        dropped: dict[ReceivedCall, Rule] = {}
+        for call in calls:
+            if rule := self._why_no_call(call, calls):
+                dropped[call] = rule
+                continue
+            results = self._check(call)
+            if self._is_resent(results[0], checked):
+                dropped[call] = Rule.CALL_RESENT
+            else:
+                checked += results
+        return checked, dropped
+
+    def adopt(self, found: FoundCall) -> CheckedCall:
+        """A call for recovered markup, typed as a native one would be."""
+        call = ReceivedCall(
+            found.id, found.tool.name, found.tool.namespace, fragments=[jsontext.dumps(found.arguments)]
+        )
+        return replace(self._check(call)[0], rules=(found.rule,), received=None, made=True)
+
+    def _why_no_call(self, call: ReceivedCall, calls: list[ReceivedCall]) -> Rule | None:
+        """An entry with no arguments may be padding, or the echo of a call that has them."""
+        if any(call.fragments) or any(call.copies):
+            return None
+        if not call.name:
+            return None if call.id else Rule.DELTA_PADDING
+        twins = (other for other in calls if (other.id, other.name) == (call.id, call.name))
+        if not any(other.prefix.begun for other in twins):
+            return None
+        tool = self._context.find(call.name)
+        is_echo = call.id or (tool and tool.schema.required)
+        return Rule.CALL_RESENT if is_echo and self._changes.allows(Rule.CALL_RESENT) else None
+
+    def _is_resent(self, call: CheckedCall, earlier: list[CheckedCall]) -> bool:
+        call_id, name = call.header.id, call.header.name
+        twins = [other for other in earlier if call_id and (other.header.id, other.header.name) == (call_id, name)]
+        same = any(jsontext.same(_value(other), _value(call)) for other in twins)
+        return same and self._changes.allows(Rule.CALL_RESENT)
+
+    def _check(self, call: ReceivedCall) -> list[CheckedCall]:
+        """The call with its name and arguments settled, and any further calls that stood under its header."""
+        if not call.name:
+            raise _refusal(Rule.TRUNCATED_CALL, "", "has no name")
+        if call.cut:
+            raise _refusal(Rule.TRUNCATED_CALL, call.name, "is incomplete")
+        header, tool = resolve_header(call, self._context, self._changes)
+        if tool is None and self._context.tools and not call.from_code:
+            if in_name := self._call_in_name(call):
+                return [in_name]
+            self._changes.note(Rule.NAME_UNDECLARED, call.name)
+        header = call.header or header  # A live call's has been sent.
+        if call.freeform:
+            text = next(filter(None, reversed(call.copies)), "".join(call.fragments))
+            return [CheckedCall(header, text, _copy_rules(call, text), freeform=True, received=call)]
+        reading, source = self._read(call, tool)
+        arguments, *others = reading.texts
+        rules = (*reading.rules, *_copy_rules(call, source))
+        first = CheckedCall(header, arguments, rules, received=call, source=source)
+        if not (tool and tool.freeform) or arguments.lstrip().startswith(("{", '"')):
+            first = self._judge(first, call, reading.state)
+        if tool and tool.freeform:
+            first = self._as_free_text(first)
+        unnamed = CallHeader("", header.name, header.namespace)
+        return [first, *(CheckedCall(unnamed, text, first.rules, made=True) for text in others)]
+
+    def _call_in_name(self, call: ReceivedCall) -> CheckedCall | None:
+        """Some servers leave a call's whole markup in the name, and send no arguments."""
+        found = call_in_name(call.name, self._context)
+        if not (found and "".join(call.fragments).strip() in ("", "{}") and self._changes.allows(found.rule)):
+            return None
+        inner = self.adopt(found)
+        header = replace(inner.header, id=call.id, name_rule=Rule.NAME_MANGLED)
+        return replace(inner, header=header, received=call, made=inner.freeform)
+
+    def _read(self, call: ReceivedCall, tool: Tool | None) -> tuple[Reading, str]:
+        """Read the latest copy that is filled and whole, or else the fragments. Returns that text too."""
+        schema = tool.schema if tool else Schema()
+        certain = call.header_repeats or len(self._context.tools) == 1
+        joined = "".join(call.fragments)
+        copies = [text for text in dict.fromkeys(reversed(call.copies)) if text]
+        if self._blank_is_valid and not joined and not copies:
+            return Reading(State.MISSING if schema.required else State.WHOLE, [""]), ""
+        candidates = [call.fragments if jsontext.agree(text, joined) else [text] for text in copies]
+        if call.fragments not in candidates and (joined or not copies):
+            candidates.append(call.fragments)
+        readings = [
+            (ArgumentReader(schema, self._changes.allows, certain=certain).read(fragments), fragments)
+            for fragments in candidates
+        ]
+        reading, source = min(readings, key=lambda pair: _doubt(pair[0]))
+        return reading, "".join(source)
+
+    def _judge(self, checked: CheckedCall, call: ReceivedCall, state: State) -> CheckedCall:
+        name = checked.header.name
+        if state is State.CUT:
+            raise _refusal(Rule.TRUNCATED_CALL, name, "stops before its arguments end")
+        if state is State.MISSING:
+            self._changes.note(Rule.ARGUMENTS_MISSING, name)
+        if state is State.UNREADABLE:
+            if call.live or jsontext.starts_with_value(checked.arguments):
+                raise _refusal(Rule.ARGUMENTS_UNREADABLE, name, "has arguments that are not one JSON object")
+            self._changes.note(Rule.ARGUMENTS_UNREADABLE, name)
+            return replace(checked, rules=(Rule.ARGUMENTS_UNREADABLE,))
+        if call.live and not checked.arguments.startswith("".join(call.sent)):
+            raise _refusal(Rule.ARGUMENTS_UNREADABLE, name, "contradicts the part that was already sent")
+        return checked
+
+    def _as_free_text(self, call: CheckedCall) -> CheckedCall:
+        """Turn a JSON call to a free-text tool into a free-text call."""
+        members = jsontext.object_in(call.arguments)
+        values = [call.arguments] if members is None else list(members.values())
+        if len(values) == 1 and isinstance(values[0], str) and self._changes.allows(Rule.CALL_TYPE_WRONG):
+            rules = (*call.rules, Rule.CALL_TYPE_WRONG)
+            return replace(call, arguments=values[0], freeform=True, made=True, rules=rules)
+        return call
+
+
+def _refusal(rule: Rule, name: str, problem: str) -> ReplyError:
+    subject = f"call to {name[:80]}" if name else "tool call"
+    return ReplyError(rule, f"The upstream's {subject} {problem}, so toolmend withheld it.")
+
+
+def _value(call: CheckedCall) -> object:
+    value = None if call.freeform else jsontext.object_in(call.arguments or "{}")
+    return call.arguments if value is None else value
+
+
+def _doubt(reading: Reading) -> tuple[bool, bool]:
+    """Filled beats blank, even if it is cut: a blank copy may be a placeholder. Then whole beats the rest."""
+    blank = reading.state is State.MISSING or _BLANK_OBJECT.fullmatch(reading.texts[0]) is not None
+    return blank, reading.state is not State.WHOLE
+
+
+def _copy_rules(call: ReceivedCall, chosen: str) -> tuple[Rule, ...]:
+    joined = "".join(call.fragments)
+    if chosen == joined:
+        return ()
+    return (Rule.COPIES_DISAGREE if joined else Rule.ARGUMENTS_MISPLACED,)

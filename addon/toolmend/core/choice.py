@@ -1,0 +1,157 @@
+"""One choice of a reply: its text, its calls, and what becomes of them at the end.
+
+`check` decides, and changes no event, so that one failed choice can still hold back the calls of all
+the others. `release` or `withhold` then writes the decision into the held events.
+"""
+
+from dataclasses import replace
+
+from .. import jsontext
+from ..jsontext import Json
+from ..markup import Recovered
+from ..rules import Rule
+from .calls.checked import CheckedCall
+from .calls.checks import CallChecker
+from .calls.received import ReceivedCall
+from .calls.router import CallRouter
+from .calls.sender import CallSender
+from .endings import Ending, Finish, Label, Outcome, ReplyError
+from .events import Event
+from .held import merge_last_two
+from .text import TextFilter
+from .workspace import Workspace
+
+
+class ChoiceState:
+    def __init__(self, workspace: Workspace) -> None:
+        context, changes, queue = workspace.context, workspace.changes, workspace.queue
+        self.router = CallRouter(context, changes)
+        self._changes, self._intake, self._may_go_live = changes, workspace.intake, workspace.policy.live
+        self._sender = CallSender(context, changes, queue, workspace.ids)
+        self._checker = CallChecker(context, changes, blank_is_valid=workspace.policy.blank_is_valid)
+        # With no tools on offer, the client may be parsing markup itself.
+        self._text = TextFilter(context, changes, queue) if context.tools else None
+        self._recovered: Recovered | None = None
+
+    @property
+    def calls(self) -> list[ReceivedCall]:
+        return self.router.calls
+
+    @property
+    def has_live_call(self) -> bool:
+        return bool(self.router.calls) and self.router.calls[0].live
+
+    @property
+    def holds_text(self) -> bool:
+        return bool(self._text and self._text.held)
+
+    @property
+    def recovered_from_reasoning(self) -> bool:
+        return bool(self._recovered and any(found.in_reasoning for found in self._recovered.calls))
+
+    def add_text(self, event: Event, holder: Json, key: str) -> bool:
+        """Read the text at `holder[key]`. Returns whether any visible text can now be sent."""
+        text = self._text
+        if self._intake.admits(holder, key, text.recovery.lets_pass if text else _take_any) and text:
+            return text.add(event, holder, key)
+        return True
+
+    def add_reasoning(self, holder: Json, key: str) -> None:
+        """Read the reasoning at `holder[key]`, which is never held or edited."""
+        text = self._text
+        if self._intake.admits(holder, key, text.recovery.absorb_reasoning if text else _take_any) and text:
+            text.recovery.reasoning(holder[key])
+
+    def add_arguments(self, call: ReceivedCall, event: Event, holder: Json, key: str) -> None:
+        """Read the fragment at `holder[key]`."""
+        if self._intake.admits(holder, key, call.let_pass):
+            may_go_live = self._may_go_live and call is self.router.calls[0] and not self.holds_text
+            self._sender.add(call, event, holder, key, may_go_live=may_go_live)
+
+    def take_reasoning(self) -> str:
+        """The text that has turned out to be reasoning since the last time."""
+        if not (self._text and self._text.moved):
+            return ""
+        moved, self._text.moved = self._text.moved, []
+        return "".join(moved)
+
+    def merge(self, head: Event, last: Event) -> bool:
+        """Move the text of `last` into `head`, if both are held for one text or call. Returns whether they are."""
+        if self._text and self._text.merge(head, last):
+            return True
+        return any(merge_last_two(call.held, head, last) for call in reversed(self.calls))
+
+    def check(self, ending: Ending) -> Outcome:
+        """Decide what the client gets. Raises ReplyError if that is the error ending."""
+        if ending.finish not in (Finish.NORMAL, Finish.PAUSED):
+            return self._cut_short(ending.finish)
+        paused = ending.finish is Finish.PAUSED
+        if ending.at_limit and not paused and self.calls and _has_only_header(self.calls[-1]):
+            return self._cut_short(Finish.LENGTH)
+        at_limit = ending.at_limit or paused
+        try:
+            calls, dropped = self._checker.check_all(self.calls)
+        except ReplyError as error:
+            if at_limit and error.failure.rule is Rule.TRUNCATED_CALL:
+                return self._cut_short(Finish.LENGTH)
+            raise
+        if self._text:
+            twins = [(call.header.name, jsontext.object_in(call.arguments or "{}")) for call in calls]
+            self._recovered = recovered = self._text.finish(whole=bool(calls) or not at_limit, native=twins)
+            if at_limit and not calls and any(why.rule is Rule.MARKUP_CUT_SHORT for why in recovered.refusals):
+                return Outcome(Finish.LENGTH)
+            calls += map(self._checker.adopt, recovered.calls)
+        if self._changes.has(Rule.INVALID_UTF8) and any(
+            "\ufffd" in call.header.name + call.arguments for call in calls
+        ):
+            message = "The upstream's tool call holds bytes that are not UTF-8, so toolmend withheld it."
+            raise ReplyError(Rule.INVALID_UTF8, message)
+        return Outcome(Finish.NORMAL, calls, dropped)
+
+    def release(self, ending: Ending, outcome: Outcome) -> Outcome:
+        """Write the checked text and calls into their events. Returns the outcome with its ids and its finish."""
+        if self._text:
+            self._recovered = self._recovered or self._text.finish(whole=False, native=())
+            self._text.apply(self._recovered.spans)
+        calls = [self._sender.release(call) for call in outcome.calls]
+        if outcome.finish is Finish.CUT:
+            self._changes.note(Rule.TRUNCATED_REPLY)
+        return replace(outcome, calls=calls, relabel=self._relabel(ending, outcome.finish, calls))
+
+    def withhold(self) -> None:
+        """Give up on every call. Held text stays in its events, as it came."""
+        if self._text and self._recovered is None:
+            self._recovered = self._text.finish(whole=False, native=())
+            self._text.apply(self._recovered.spans)
+
+    def _cut_short(self, finish: Finish) -> Outcome:
+        """No call runs. The upstream's own finish can say why, unless the client already has a part of one."""
+        if not self.calls or (finish in (Finish.LENGTH, Finish.FILTERED) and not self.has_live_call):
+            return Outcome(finish)
+        rule = Rule.FINISH_UNKNOWN if finish is Finish.UNKNOWN else Rule.TRUNCATED_CALL
+        raise ReplyError(
+            rule, f"The upstream's reply {finish.value} during a tool call, so toolmend withheld the call."
+        )
+
+    def _relabel(self, ending: Ending, finish: Finish, calls: list[CheckedCall]) -> tuple[Label, Rule] | None:
+        """The finish that fits what the client gets, if the upstream's does not."""
+        if ending.finish is not Finish.NORMAL:
+            return None
+        if finish is Finish.LENGTH:
+            return Label.LENGTH, Rule.TRUNCATED_CALL
+        if ending.says_calls:
+            is_false = not calls and self._changes.allows(Rule.FINISH_WITHOUT_CALLS)
+            return (Label.STOP, Rule.FINISH_WITHOUT_CALLS) if is_false else None
+        if all(call.received and call.received.from_code for call in calls):
+            return None
+        if not self.calls:
+            return Label.CALLS, calls[0].rules[0]
+        return None if ending.may_stop else (Label.CALLS, Rule.FINISH_WRONG)
+
+
+def _take_any(text: str) -> bool:
+    return True
+
+
+def _has_only_header(call: ReceivedCall) -> bool:
+    return not (call.prefix.begun or any(call.copies) or call.freeform)
