@@ -15,7 +15,14 @@ def words(rng, most):
     return "".join(rng.choices(WORDS, k=rng.randint(1, most)))
 
 
+def tokens(rng, text):
+    return [text[at : at + 3] for at in range(0, len(text), 3)]
+
+
 def pieces(rng, text):
+    """A few long pieces or, now and then, many short ones, which is what the fast path is for."""
+    if rng.random() < 0.3:
+        return tokens(rng, text)
     cuts = sorted(rng.sample(range(1, len(text)), min(len(text) - 1, rng.randint(0, 12))))
     return [text[start:end] for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)]
 
@@ -37,8 +44,8 @@ class Plan:
             )
             for number in range(rng.choice([0, 1, 1, 2, 3]))
         ]
-        text = "Now" + words(rng, 8) if not calls or rng.random() < 0.5 else ""
-        return cls("Hm" + words(rng, 8) if rng.random() < 0.4 else "", text, calls)
+        text = "Now" + words(rng, rng.choice([8, 80])) if not calls or rng.random() < 0.5 else ""
+        return cls("Hm" + words(rng, rng.choice([8, 80])) if rng.random() < 0.4 else "", text, calls)
 
     def events(self, rng, protocol, spell=None):
         parts = [Part(pieces(rng, self.reasoning), is_reasoning=True)] if self.reasoning else []
@@ -167,6 +174,10 @@ def defer_stops(events):
     events[-2:-2] = stops
 
 
+def line_calls(lines):
+    return [call for line in lines for call in line["message"].get("tool_calls", ())]
+
+
 PADDING = {"function_call": None, "extra_fields": None, "refusal": ""}
 
 # At most one fault is taken from each group: within a group, two would leave too little to go by.
@@ -244,7 +255,21 @@ FAULTS = {
         [without(of_type("created"))],
         [lambda events: events.append(DONE)],
     ],
+    "ollama": [
+        [
+            each(line_calls, lambda call: call.update(id="same")),
+            each(line_calls, lambda call: call["function"].update(name=call["function"]["name"].upper())),
+        ],
+        [each(lambda lines: lines, lambda line: line["message"].pop("role"))],
+        [each(lambda lines: lines, lambda line: line["message"]["content"] or line["message"].pop("content"))],
+        [lambda lines: lines.append(copy.deepcopy(lines[-1]))],
+    ],
 }
+LINE_FRAMINGS = [
+    lambda body: body.replace(b"}\n", b"}\r\n"),
+    lambda body: body.replace(b"}\n", b"}\n\n"),
+    lambda body: body.rstrip(),
+]
 FRAMINGS = [
     lambda body: body.replace(b"\n\n", b"\n"),
     lambda body: body.replace(b"\n", b"\r\n"),
@@ -259,10 +284,11 @@ def spoilt(seed, protocol):
     """A plan, and a body that means it but has several faults at once."""
     rng = random.Random(seed)
     plan = Plan.random(rng)
-    spellings = SPELLINGS[:-1] if protocol == "responses" else SPELLINGS  # Its copies would join the snapshots.
+    spellings = SPELLINGS  # The copies in Responses would join the snapshots, and Ollama has no fragments.
+    spellings = {"responses": spellings[:-1], "ollama": [spellings[0], spellings[3]]}.get(protocol, spellings)
     events = plan.events(rng, protocol, rng.choice(spellings) if rng.random() < 0.4 else None)
     for group in FAULTS[protocol]:
         if rng.random() < 0.4:
             rng.choice(group)(events)
     body = to_stream(events)
-    return plan, rng.choice(FRAMINGS)(body) if rng.random() < 0.3 else body
+    return plan, rng.choice(LINE_FRAMINGS if protocol == "ollama" else FRAMINGS)(body) if rng.random() < 0.3 else body

@@ -18,8 +18,8 @@ from testkit import faults
 from testkit.families import FAMILIES
 from testkit.reading import normalize
 from toolmend import jsontext
-from toolmend.core.calls.arguments import ArgumentReader, State
-from toolmend.core.progress import Progress
+from toolmend.core.calls.arguments import ArgumentReader, ArgumentState
+from toolmend.core.calls.prefix import ArgumentPrefix
 from toolmend.protocols import PROTOCOLS
 from toolmend.report.capture import decode, read_captures
 from toolmend.report.examine import examine
@@ -78,21 +78,21 @@ def survives(rng, protocol, body, request=None):
 
 def fuzz_sse(rng):
     protocol, body = mangled_stream(rng)
-    assert b"".join(frame.raw for frame in sse.split(body)) == body
+    assert b"".join(frame.raw for frame in PROTOCOLS[protocol].framing.split(body)) == body
     survives(rng, protocol, body)
 
 
 def fuzz_arguments(rng):
     value = {"path": faults.words(rng, 4), "content": faults.words(rng, 30), "mode": rng.choice([1, "2", [{"a": "}"}]])}
     fragments = faults.pieces(rng, mangle(rng, "".join(rng.choice(faults.SPELLINGS)(rng, value))) + "  ")
-    schema, progress, read, sent = Schema.of(SCHEMAS["write_file"]), Progress(), [], ""
+    schema, progress, read, sent = Schema.of(SCHEMAS["write_file"]), ArgumentPrefix(), [], ""
     for fragment in fragments:
         read.append(progress.feed(fragment))
         if progress.is_safe(schema):
             sent = "".join(read)
             assert not jsontext.starts_with_value(sent)
     reading = ArgumentReader(schema, lambda rule: True, certain=True).read(read)
-    assert reading.state is not State.WHOLE or all(isinstance(json.loads(text), dict) for text in reading.texts)
+    assert reading.state is not ArgumentState.WHOLE or all(isinstance(json.loads(text), dict) for text in reading.texts)
     if jsontext.object_in("".join(fragments)) is not None:
         assert read == fragments and reading.texts[0].startswith(sent)
 

@@ -68,7 +68,31 @@ def frames(body):
 
 
 def read(protocol, body):
-    return {"chat": read_chat, "messages": read_messages, "responses": read_responses}[protocol](body)
+    return {"chat": read_chat, "messages": read_messages, "responses": read_responses, "ollama": read_ollama}[protocol](
+        body
+    )
+
+
+def read_ollama(body):
+    result, lines = Result(), [json.loads(line) for line in body.removesuffix(b"\n").split(b"\n") if body]
+    for line in lines:
+        assert result.finish is None and result.error is None, "a line follows the ending"
+        if "error" in line:
+            result.error = line["error"]
+            continue
+        message = line["message"]
+        assert message["role"] == "assistant" and isinstance(line["done"], bool)
+        result.text += message["content"]
+        result.reasoning += message.get("thinking", "")
+        for entry in message.get("tool_calls", ()):
+            function = entry["function"]
+            assert isinstance(function["arguments"], dict)
+            call_id = entry.get("id") or f"#{len(result.calls)}"
+            result.calls.append({"id": call_id, "name": function["name"], "text": json.dumps(function["arguments"])})
+        if line["done"]:
+            result.finish = "tool_calls" if result.calls and line["done_reason"] == "stop" else line["done_reason"]
+            result.usage = {key: value for key, value in line.items() if key.endswith("_count")}
+    return result
 
 
 def read_chat(body):

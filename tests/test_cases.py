@@ -33,7 +33,11 @@ def test_the_client_ends_with_what_was_meant(case):
     if not expect.keys() & {"error", "finish_reason"}:
         return
     as_stream = case["request"] | {"stream": True}
-    result = (first if case["request"].get("stream") else normalize(first.out, case["protocol"], as_stream)).result
+    result = (
+        first
+        if case["request"].get("stream", case["protocol"] == "ollama")
+        else normalize(first.out, case["protocol"], as_stream)
+    ).result
     if expect.get("error"):
         assert not result.runnable and result.finish not in ("stop", "tool_calls")
         return

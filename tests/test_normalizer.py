@@ -10,8 +10,8 @@ import weakref
 import pytest
 
 from testkit.reading import normalize, read
-from toolmend import Normalizer
-from toolmend.protocols import PROTOCOLS, moulder
+from toolmend import Normalizer, fastpath
+from toolmend.protocols import PROTOCOLS
 from toolmend.samples.events import Part, calls, chunk, fragment, header, reply
 from toolmend.samples.sample import DONE, request_for, to_stream
 from toolmend.wire import sse
@@ -25,7 +25,7 @@ def slowly(events, protocol):
     return [normalizer.feed(to_stream([event])) for event in events] + [normalizer.close()], normalizer
 
 
-@every_protocol
+@pytest.mark.parametrize("protocol", ["chat", "messages", "responses"])
 def test_a_long_hold_gets_keep_alives_and_nothing_else_changes(protocol):
     events = reply(protocol, [Part(list('{"command":"ls"}'), "bash")])
     writes, normalizer = slowly(events, protocol)
@@ -46,6 +46,16 @@ def test_a_long_leaked_call_gets_keep_alives(protocol):
     assert read(protocol, b"".join(writes)).runnable == LS
 
 
+@every_protocol
+def test_a_silent_upstream_gets_keep_alives_from_the_clock(protocol):
+    first, *rest = reply(protocol, [Part(["Hi."])])
+    normalizer = Normalizer(request_for(protocol), protocol=protocol, clock=lambda: 0)
+    writes = [normalizer.feed(to_stream([first])), *map(normalizer.tick, (1, 10, 17, 18, 30, 34))]
+    assert [bool(out) for out in writes[1:]] == [False, False, True, False, False, True]
+    result = read(protocol, b"".join(writes) + normalizer.feed(to_stream(rest)) + normalizer.close())
+    assert (result.text, result.finish, normalizer.tick(100) + normalizer.tick(200)) == ("Hi.", "stop", b"")
+
+
 def test_a_keep_alive_ahead_of_a_held_first_chunk_takes_its_role():
     first = chunk({"role": "assistant", "tool_calls": [header()]})
     writes, _ = slowly(
@@ -60,9 +70,11 @@ def with_a_bug_at(step, events, protocol):
 
     def trace(frame, event, argument):
         name = frame.f_code.co_filename
-        below = any(folder in name for folder in ("toolmend/core", "toolmend/markup", "toolmend/protocols"))
+        below = any(
+            folder in name for folder in ("toolmend/core", "toolmend/markup", "toolmend/protocols", "toolmend/fastpath")
+        )
         is_generator = frame.f_code.co_flags & inspect.CO_GENERATOR
-        if below and not name.endswith("body.py") and not is_generator and next(countdown) == 0:
+        if below and not is_generator and next(countdown) == 0:
             raise RuntimeError("planted")
 
     raws = [to_stream([event]) for event in events]
@@ -80,7 +92,7 @@ def test_an_exception_at_any_point_loses_no_text_and_lets_no_unchecked_call_thro
     protocol, with_call, caplog, monkeypatch
 ):
     caplog.set_level(logging.CRITICAL)
-    monkeypatch.setattr(moulder, "_FIRST_WAIT", 0)
+    monkeypatch.setattr(fastpath, "_FIRST_LESSON", 0)
     words = [*"One two three ", "<tool", "s are ", "fine."]
     events = reply(protocol, [Part(words), *[Part(['{"command":', '"ls"}'], "bash")] * with_call])
     for step in itertools.count():
@@ -101,7 +113,7 @@ def test_a_closed_reply_frees_its_request_without_the_garbage_collector(protocol
     events = reply(protocol, [Part(["word "] * 50), Part(['{"command":"', *["ls; "] * 100, '"}'], "bash")])
     gc.disable()
     try:
-        request = weakref.ref(normalize(events, protocol).normalizer.codec.request)
+        request = weakref.ref(normalize(events, protocol).normalizer._request)
         assert request() is None
     finally:
         gc.enable()

@@ -1,4 +1,4 @@
-"""The promises, as properties of generated replies in all three protocols."""
+"""The promises, as properties of generated replies in every protocol."""
 
 import json
 import random
@@ -9,6 +9,7 @@ from testkit.families import FAMILIES
 from testkit.faults import Plan, pieces, spoilt
 from testkit.reading import normalize, read
 from toolmend import Normalizer, jsontext
+from toolmend.fastpath.template import EventTemplate
 from toolmend.protocols import PROTOCOLS
 from toolmend.report.examine import examine
 from toolmend.report.report import build
@@ -26,9 +27,13 @@ def cuts_of(body, seed):
     return random.Random(seed).sample(range(len(body)), 40)
 
 
+def split(protocol, body):
+    return PROTOCOLS[protocol].framing.split(body)
+
+
 def as_document(protocol, body):
     return jsontext.to_bytes(
-        PROTOCOLS[protocol].assemble(json.loads(f.data) for f in sse.split(body) if f.data != sse.DONE)
+        PROTOCOLS[protocol].assemble(json.loads(f.data) for f in split(protocol, body) if f.data != sse.DONE)
     )
 
 
@@ -67,11 +72,19 @@ def test_the_result_depends_on_neither_the_split_nor_a_second_pass(protocol):
         assert (again.out, again.rules) == (out, set()), seed
 
 
+def test_many_of_those_replies_take_the_fast_path(protocol, monkeypatch):
+    take_run, reached = EventTemplate.take_run, set()
+    monkeypatch.setattr(EventTemplate, "take_run", lambda *arguments: reached.add(seed) or take_run(*arguments))
+    for seed in SEEDS:
+        normalize(spoilt(seed, protocol)[1], protocol)
+    assert len(reached) > len(SEEDS) // 20
+
+
 def test_every_change_has_a_rule(protocol):
     request = jsontext.to_bytes(request_for(protocol))
     for seed in SEEDS:
         record = examine(PROTOCOLS[protocol], spoilt(seed, protocol)[1], request)
-        before, after = (sse.split(side) for side in (record.upstream, record.client))
+        before, after = (split(protocol, side) for side in (record.upstream, record.client))
         named_before = {number for finding in record.findings for number in finding.before}
         named_after = {number for finding in record.findings for number in finding.after}
         assert [frame.raw for n, frame in enumerate(before) if n not in named_before] == [
@@ -83,11 +96,11 @@ def test_every_change_has_a_rule(protocol):
 
 
 def test_no_call_is_runnable_before_the_upstream_has_finished(protocol):
-    endings = (b'"message_delta"', b'"message_stop"', b'"response.completed"')
+    endings = (b'"message_delta"', b'"message_stop"', b'"response.completed"', b'"done":true')
     for seed in SEEDS:
         plan, body = spoilt(seed, protocol)
         normalizer, sent = Normalizer(request_for(protocol), protocol=protocol), b""
-        for frame in sse.split(body):
+        for frame in split(protocol, body):
             if frame.data == sse.DONE or any(ending in frame.raw for ending in endings):
                 break
             sent += normalizer.feed(frame.raw)
@@ -120,6 +133,8 @@ def test_text_flows_at_once(protocol):
 
 @pytest.mark.parametrize("newline", ["\\n", "\n"])
 def test_most_of_a_long_call_arrives_early_and_does_not_parse(protocol, newline):
+    if protocol == "ollama":
+        pytest.skip("its calls come whole")
     text = '{"path":"a.py","content":"' + f"x = 1{newline}" * 2000 + '","mode":"420"}'
     events = reply(protocol, [Part([text[at : at + 16] for at in range(0, len(text), 16)], "write_file")])
     for calls, least, most in (("live", 0.9, 1), ("whole", 0, 0)):
@@ -161,6 +176,6 @@ def test_a_very_long_hold_gives_the_same_result(protocol, kind):
     body = to_stream(reply(protocol, [part]))
     run = normalize(body, protocol, calls="whole")
     assert (run.out == body) == (kind in ("native", "quoted"))
-    assert ("events-merged" in run.rules) == (kind == "retyped")
+    assert ("events-merged" in run.rules) == (kind == "retyped" and protocol != "ollama")
     assert run.result.runnable == ([] if kind == "quoted" else [("write_file", arguments)])
     assert not build(examine(PROTOCOLS[protocol], body, jsontext.to_bytes(request_for(protocol)))).problems

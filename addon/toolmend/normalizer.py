@@ -4,17 +4,22 @@ import json
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 from . import jsontext, limits
-from .core import ChangeLog, Failure, ReplyState, Workspace
+from .core import ChangeLog, FailedTurn, Failure, Finish, FinishedTurn, ReplyState, Workspace
+from .core.state import READING
 from .findings import EventRanges, Finding
+from .jsontext import Json
 from .pipeline import Pipeline
-from .protocols import PROTOCOLS
+from .protocols import PROTOCOLS, parser_failure
 from .protocols.model import Request
 from .rules import Grade, Rule
 from .wire import body, sse
 from .wire.frames import Frame
+
+type BareJson = Literal["recover", "ask"]
 
 KEEP_ALIVE_SECONDS = 15
 
@@ -42,6 +47,10 @@ class Normalizer:
     for. Without it, no text becomes a call and no value is retyped. `calls="whole"` holds long calls
     too until the reply has finished. `disable` names interpreted rules to turn off. `strict` strips
     from chat replies all that OpenAI's schema lacks. No method ever raises.
+
+    With `defer`, the ending of a failed turn is not written. `failed_turn` describes it, and the caller
+    then calls `give_up`, or reads a `next_try` and calls `continue_with`. `bare_json="ask"` makes a call
+    with no marker such a turn.
     """
 
     def __init__(
@@ -52,6 +61,8 @@ class Normalizer:
         calls: Literal["live", "whole"] = "live",
         disable: Iterable[str | Rule] = (),
         strict: bool = False,
+        defer: bool = False,
+        bare_json: BareJson = "recover",
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         if protocol not in PROTOCOLS or calls not in ("live", "whole"):
@@ -61,9 +72,17 @@ class Normalizer:
             fields = json.loads(request) if isinstance(request, bytes | str) else request
             request = self._protocol.read_request(dict(fields or {}))
         self.size = 0  # Bytes fed so far.
-        self._wants_stream = request.streamed
-        self._changes = ChangeLog(frozenset(map(interpreted_rule, disable)))
-        policy = replace(self._protocol.policy, live=calls == "live" and request.streamed is not False, strict=strict)
+        self._request, self._wants_stream = request, request.streamed
+        self._disabled = frozenset(map(interpreted_rule, disable))
+        self._changes = ChangeLog(self._disabled)
+        policy = replace(
+            self._protocol.policy,
+            live=self._protocol.policy.live and calls == "live" and request.streamed is not False,
+            strict=strict,
+            is_stateful=request.is_stateful,
+            defers=defer,
+            doubts_bare_json=bare_json == "ask",
+        )
         self._workspace = Workspace(request.context, self._changes, policy, request.gist)
         self._pipeline = Pipeline(self._protocol, request, self._workspace)
         self._machine, self._fast_path = self._pipeline.machine, self._pipeline.fast_path
@@ -72,6 +91,7 @@ class Normalizer:
         self._silent_since: float | None = None
         self._is_between_events = False  # Of a stream that the client gets as it comes.
         self._is_closed = False
+        self._delivered = self._machine  # That of the try whose calls the client gets.
 
     @property
     def findings(self) -> list[Finding]:
@@ -105,6 +125,30 @@ class Normalizer:
         event = self._workspace.queue.first
         return event.number if event else None
 
+    @property
+    def failed_turn(self) -> FailedTurn | None:
+        return self._machine.failed_turn
+
+    @property
+    def upstream_error(self) -> Json | None:
+        """The event in which the upstream reported a failure, if it did."""
+        return self._machine.upstream_error
+
+    @property
+    def called(self) -> list[str]:
+        """The tool of each call that the client got."""
+        return [call.header.name for outcome in self._delivered.outcomes for call in outcome.calls]
+
+    @property
+    def finished_turns(self) -> list[FinishedTurn]:
+        """For each choice with calls, what the server may need back with them."""
+        machine = self._delivered
+        return machine.writer.finished_turns(machine.outcomes) if self.called and not self.error else []
+
+    @property
+    def output_tokens(self) -> int:
+        return self._machine.reader.output_tokens
+
     def feed(self, data: bytes) -> bytes:
         self.size += len(data)
         try:
@@ -119,7 +163,7 @@ class Normalizer:
         """Tell the time, in seconds. Returns a keep-alive if the client has had nothing for long."""
         if self._silent_since is None:
             self._silent_since = now
-        elif now - self._silent_since >= KEEP_ALIVE_SECONDS and self._wants_stream:
+        elif now - self._silent_since >= KEEP_ALIVE_SECONDS and self._wants_stream and not self.ended:
             self._pipeline.run(self._machine.keep_alive)
         return self._take_stream()
 
@@ -134,7 +178,7 @@ class Normalizer:
                 return bytes(self._body.kept)
             self._pipeline.read(self._body.frames.close())
             self._pipeline.close()
-            return self._take_rest()
+            return self._take_stream() if self.failed_turn else self._take_rest()
         except Exception as error:
             self._pipeline.abandon(error)
             return self._take_rest()
@@ -142,6 +186,55 @@ class Normalizer:
     def fail(self, rule: Rule, message: str) -> None:
         """Give the reply the error ending, for a fault found outside its bytes. `close` returns it."""
         self._pipeline.fail(Failure(rule, message))
+
+    def broke(self, reason: str) -> None:
+        """The connection has broken. That may make a failed turn; if it does not, break the client's too."""
+        if self._machine.state in READING:
+            self._is_closed, self._is_between_events = True, False
+            self._pipeline.run(partial(self._machine.note_break, reason))
+
+    def read_error(self, status: int, data: bytes) -> bytes:
+        """In place of `feed` and `close`: the whole reply, if this error quotes whole calls. Otherwise nothing."""
+        if failure := parser_failure(status, data):
+            self._pipeline.run(partial(self._machine.recover_from, failure))
+        self._is_closed = True
+        return self._take_in_mode() if self.called else b""
+
+    def give_up(self, *, final: bool = False) -> bytes:
+        """The ending of the failed turn. `final` tells the client not to try again."""
+        self._pipeline.give_up(final=final)
+        if not self._is_closed:
+            return self._take_stream()
+        self._pipeline.close()
+        return self._take_rest()
+
+    def next_try(self, request: Request | None = None, *, bare_json: BareJson = "recover") -> "Normalizer":
+        """A normalizer for a later try, whose own output is of no use. `request` may have other aliases."""
+        later = Normalizer(
+            request or self._request,
+            protocol=self._protocol.name,
+            calls="whole",
+            disable=self._disabled,
+            strict=self._workspace.policy.strict,
+            defer=True,
+            bare_json=bare_json,
+        )
+        later._machine.kept_events = []
+        return later
+
+    def can_continue_with(self, later: "Normalizer") -> bool:
+        """Whether a later try has ended well, with calls, or with an answer where this one had none."""
+        turn, machine = self.failed_turn, later._machine
+        if not turn or turn.call_is_live or machine.state is not ReplyState.ENDED or len(machine.outcomes) != 1:
+            return False
+        is_answer = machine.outcomes[0].finish is Finish.NORMAL and machine.reader.only_choice().has_answer
+        return bool(later.called) or (is_answer and not turn.had_answer)
+
+    def continue_with(self, later: "Normalizer", *, discarded_tokens: int = 0) -> bytes:
+        """All the rest of the reply. `discarded_tokens` is the output of any tries between the two."""
+        self._pipeline.continue_with(later._pipeline, discarded_tokens=discarded_tokens)
+        self._is_closed, self._is_between_events, self._delivered = True, False, later._machine
+        return self._take_in_mode()
 
     def _read(self, data: bytes) -> bytes:
         try:
@@ -157,7 +250,7 @@ class Normalizer:
     def _read_kept(self, whole: bytes) -> bool:
         """Read a plain reply as the events that would have streamed it. Returns False if it is no completion."""
         if (document := body.read_object(whole)) is None:
-            if self._body.is_document is False:  # Other text answers a plain request.
+            if not sse.is_document(whole):  # Other text answers a plain request.
                 return False
             self._pipeline.read(self._body.as_stream())
             return True
@@ -183,14 +276,19 @@ class Normalizer:
 
     def _take_rest(self) -> bytes:
         """What is left to send, in the mode that was asked for."""
-        is_document = self._workspace.from_document
-        as_stream = not self._body.is_document if self._wants_stream is None else self._wants_stream
-        if as_stream == is_document and not self._machine.failure:
+        if self._sends_stream == self._workspace.from_document and not self._machine.failure:
             self._changes.now = 0
             self._changes.note(Rule.WRONG_MODE)
+        return self._take_in_mode()
+
+    @property
+    def _sends_stream(self) -> bool:
+        return not self._body.is_document if self._wants_stream is None else self._wants_stream
+
+    def _take_in_mode(self) -> bytes:
         stream = b"".join(self._machine.output)
         self._machine.output.clear()
-        return stream if as_stream else self._as_document(stream)
+        return stream if self._sends_stream else self._as_document(stream)
 
     def _as_document(self, stream: bytes) -> bytes:
         machine, changes = self._machine, self._changes

@@ -6,7 +6,8 @@ from contextlib import suppress
 from functools import partial
 
 from . import jsontext
-from .core import Event, Failure, ReplyMachine, ReplyState, Workspace
+from .core import Continuation, Event, Failure, ReplyMachine, ReplyState, Workspace
+from .core.state import UNDECIDED
 from .fastpath import FastPath
 from .limits import LimitError
 from .protocols import Protocol
@@ -25,6 +26,8 @@ class Pipeline:
         writer = protocol.writer(request, workspace, reader)
         self.machine = ReplyMachine(workspace, reader, writer, partial(_encode, protocol.framing))
         self.fast_path = FastPath(self.machine)
+        self._protocol = protocol
+        self._unread: list[Frame] = []  # What followed a failed turn's ending, until that is written.
         self._workspace, self._passthrough = workspace, Passthrough(self.machine, protocol)
 
     def read(self, frames: Iterable[Frame]) -> None:
@@ -44,7 +47,7 @@ class Pipeline:
         except Exception as error:
             self._handle(error, None)
 
-    def run(self, step: Callable[[], None]) -> None:
+    def run(self, step: Callable[[], object]) -> None:
         """Do something to the machine, unless it has been aborted or can no longer be trusted."""
         try:
             self.fast_path.stop()
@@ -52,6 +55,21 @@ class Pipeline:
                 step()
         except Exception as error:
             self._handle(error, None)
+
+    def give_up(self, *, final: bool) -> None:
+        self._decide(partial(self.machine.give_up, final=final))
+        unread, self._unread = self._unread, []
+        self.read(unread)
+
+    def continue_with(self, later: "Pipeline", *, discarded_tokens: int) -> None:
+        def write() -> None:
+            turn, spent = self.machine.failed_turn, self.machine.reader.output_tokens + discarded_tokens
+            document = self._protocol.assemble(later.machine.kept_events or ())
+            text_sent = turn.text_sent if turn else ""
+            self.machine.continue_with(Continuation(Rule.ASKED_AGAIN, document, spent=spent, text_sent=text_sent))
+
+        self._decide(write)
+        self._passthrough.fail(BUG)  # If that went wrong, no event is left to end the reply.
 
     def fail(self, failure: Failure) -> None:
         """Give the reply the error ending."""
@@ -63,6 +81,13 @@ class Pipeline:
         self._handle(error, None)
         self._passthrough.fail(BUG)
 
+    def _decide(self, step: Callable[[], None]) -> None:
+        """End a failed turn. What that writes is put down to the event at which it failed."""
+        changes = self._workspace.changes
+        now, changes.now = changes.now, self.machine.failed_at
+        self.run(step)
+        changes.now = now
+
     def _read(self, frame: Frame) -> None:
         state = self.machine.state
         if state is ReplyState.PASSTHROUGH:
@@ -70,6 +95,8 @@ class Pipeline:
             self._workspace.changes.now += not self._workspace.from_document
         elif state is ReplyState.ABORTED:
             return
+        elif state in UNDECIDED:
+            self._unread.append(frame)
         elif self._workspace.from_document:  # All of a document counts as one event.
             read_frame(frame, self.machine)
         else:

@@ -339,8 +339,7 @@ class Rule(Enum):
     )
     ARGUMENTS_UNREADABLE = _reported(
         "The arguments are closed, but no lossless fix makes them one JSON object.",
-        "The call passes whole, so that the client can tell the model. If a client could run a part of it, "
-        "the reply ends with an error.",
+        "No call is runnable, since some agents would run half of it. toolmend asks again, or ends with an error.",
         Alters.FAILURE,
     )
 
@@ -415,7 +414,7 @@ class Rule(Enum):
     )
     TRUNCATED_REPLY = _reported(
         "The body ends with no finish and no end marker, so the text may be incomplete.",
-        "The text passes as it came. A plain reply, which cannot show that it is unfinished, gets an error.",
+        "The text passes as it came. With no text, or in a non-streaming reply, the client gets an error.",
         Alters.FAILURE,
     )
     MID_STREAM_ERROR = _reported(
@@ -459,6 +458,15 @@ class Rule(Enum):
     TURN_EMPTY = _reported(
         "Tools were offered, but the reply holds no text and no call, and most agents stop there.",
         "toolmend asks again. If that fails too, the reply passes as it came.",
+    )
+    REPLY_EMPTY = _note(
+        "Tools were offered, and the reply holds no text and no call. That is valid, but most agents stop there.",
+        "It passes as it came. Where toolmend can ask again, this is `turn-empty`.",
+    )
+    CALL_LOST = _reported(
+        "The finish says that tools were called, but the reply holds no call and no text.",
+        "toolmend asks again. If that fails too, the client gets an error.",
+        Alters.FAILURE,
     )
     PARSER_FAILED = _reported(
         "The server's own parser could not read the model's call, and the server reports an error.",
@@ -532,7 +540,7 @@ class Rule(Enum):
         "The server knows only one of the roles `developer` and `system`.", "The messages get the role that it knows."
     )
     SYSTEM_MISPLACED = _request_fix(
-        "The server takes only one system message, at the start.",
+        "The server takes only one system message, at the start, or none.",
         "Leading ones are merged, and later ones become the user's text where they stand.",
     )
     PAST_ARGUMENTS_INVALID = _request_fix(
@@ -541,7 +549,7 @@ class Rule(Enum):
     )
     PAST_TURN_EMPTY = _request_fix(
         "The history holds an empty turn or text block, or a null where the server wants text.",
-        "Nulls become empty text; empty blocks and turns are removed.",
+        "Empty blocks and assistant turns are removed. Other gaps get empty text, or fixed words if that is refused.",
     )
     PAST_CALL_UNANSWERED = _request_fix(
         "A call in the history is not followed by its result.",
@@ -551,7 +559,7 @@ class Rule(Enum):
         "A tool's result in the history follows no call.", "It gets a call to follow, so that it stays a tool's output."
     )
     PAST_ID_REFUSED = _request_fix(
-        "The server refuses the length or the characters of a call's id in the history.",
+        "The server refuses a call's id in the history: its length, its characters, or that it repeats.",
         "The call and its result get nine letters and digits, derived from that id.",
     )
     PAST_NAME_REFUSED = _request_fix(
@@ -573,6 +581,10 @@ class Rule(Enum):
     REASONING_FOREIGN = _request_fix(
         "The history holds signed or encrypted reasoning that this server cannot verify.",
         "Those blocks or items are removed.",
+    )
+    THINKING_UNSIGNED = _request_fix(
+        "Thinking is on, and the server wants the running turn to start with a signed thinking block, which is lost.",
+        "Thinking is turned off until that turn ends.",
     )
     TOOL_NAMESPACE = _request_fix(
         "The server refuses or drops tools in a namespace, as Codex sends its MCP tools.",
@@ -605,15 +617,8 @@ class Rule(Enum):
     )
     TOOL_RESTORED = _note(
         "The reply calls a tool under the name or type that a request fix gave it.",
-        "The client gets its own name and type.",
-        Alters.HEADERS | Alters.ARGUMENTS,
-    )
-    REASONING_WITHDRAWN = _note(
-        "The client sent back a reasoning field that toolmend made, which some providers refuse.",
-        "It is taken out again.",
-    )
-    RESTORE_REFUSED = _note(
-        "The upstream refused a field that toolmend put back.", "That field is no longer restored there."
+        "The client gets its own name and type. A call to a tool that only the fix declared is dropped.",
+        Alters.HEADERS | Alters.ARGUMENTS | Alters.DROPS_CALLS,
     )
 
     # toolmend's own doing

@@ -13,6 +13,8 @@ from .choice import ChoiceState
 from .codec import ReplyReader, ReplyWriter
 from .endings import Ending, Failure, Finish, Label, Outcome, ReplyError
 from .events import Event
+from .failures import Continuation, FailedTurn, FailureReason
+from .finished import FinishedCall, FinishedTurn
 from .machine import ReplyMachine
 from .queue import HoldReason, OutputQueue, QueueHold
 from .state import ReplyState
@@ -23,10 +25,15 @@ __all__ = [
     "ChangeLog",
     "CheckedCall",
     "ChoiceState",
+    "Continuation",
     "Ending",
     "Event",
+    "FailedTurn",
     "Failure",
+    "FailureReason",
     "Finish",
+    "FinishedCall",
+    "FinishedTurn",
     "HoldReason",
     "IdSource",
     "Label",

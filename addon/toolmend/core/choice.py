@@ -1,21 +1,22 @@
 """One choice of a reply: its text, its calls, and what becomes of them at the end.
 
 `check` decides, and changes no event, so that one failed choice can still hold back the calls of all
-the others. `release` or `withhold` then writes the decision into the held events.
+the others. `release`, `withhold` or `give_way` then writes the decision into the held events.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from .. import jsontext
 from ..jsontext import Json
-from ..markup import Recovered
+from ..markup import FailedLeak, Recovered, Span, calls_in_error
 from ..rules import Rule
 from .calls.checked import CheckedCall
 from .calls.checks import CallChecker
 from .calls.received import ReceivedCall
 from .calls.router import CallRouter
 from .calls.sender import CallSender
-from .endings import Ending, Finish, Label, Outcome, ReplyError
+from .endings import Ending, Failure, Finish, Label, Outcome, ReplyError
 from .events import Event
 from .held import merge_last_two
 from .text import TextFilter
@@ -32,6 +33,8 @@ class ChoiceState:
         # With no tools on offer, the client may be parsing markup itself.
         self._text = TextFilter(context, changes, queue) if context.tools else None
         self._recovered: Recovered | None = None
+        self._context, self._doubts_bare_json = context, workspace.policy.doubts_bare_json
+        self.has_other_output = False  # Such as a refusal, audio, or a tool that the server ran. A reader sets it.
 
     @property
     def calls(self) -> list[ReceivedCall]:
@@ -49,11 +52,35 @@ class ChoiceState:
     def recovered_from_reasoning(self) -> bool:
         return bool(self._recovered and any(found.in_reasoning for found in self._recovered.calls))
 
+    @property
+    def recovered(self) -> Recovered:
+        """What the text holds. Asking ends the text: unless its check has passed, the reply counts as cut."""
+        if self._recovered is None:
+            self._recovered = self._text.finish(whole=False, native=()) if self._text else Recovered()
+        return self._recovered
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether the text is a call only if the model confirms it."""
+        return self._doubts_bare_json and self.recovered.markerless
+
+    @property
+    def has_answer(self) -> bool:
+        return self.has_other_output or not self.recovered.is_silent
+
+    @property
+    def text_before_last_word(self) -> str:
+        """The text without an end that was meant as a call."""
+        return self._text.text_under(self.recovered.spans_if_dropped) if self._text else ""
+
     def add_text(self, event: Event, holder: Json, key: str) -> bool:
         """Read the text at `holder[key]`. Returns whether any visible text can now be sent."""
         text = self._text
-        if self._intake.admits(holder, key, text.recovery.lets_pass if text else _take_any) and text:
+        is_new = self._intake.admits(holder, key, text.recovery.lets_pass if text else _take_any)
+        if text and is_new:
             return text.add(event, holder, key)
+        if text:
+            text.passed.append(holder[key])
         return True
 
     def add_reasoning(self, holder: Json, key: str) -> None:
@@ -98,9 +125,10 @@ class ChoiceState:
         if self._text:
             twins = [(call.header.name, jsontext.object_in(call.arguments or "{}")) for call in calls]
             self._recovered = recovered = self._text.finish(whole=bool(calls) or not at_limit, native=twins)
-            if at_limit and not calls and any(why.rule is Rule.MARKUP_CUT_SHORT for why in recovered.refusals):
+            if at_limit and not calls and recovered.failure is FailedLeak.CUT:
                 return Outcome(Finish.LENGTH)
-            calls += map(self._checker.adopt, recovered.calls)
+            if not self.is_doubtful:
+                calls += map(self._checker.adopt, recovered.calls)
         if self._changes.has(Rule.INVALID_UTF8) and any(
             "\ufffd" in call.header.name + call.arguments for call in calls
         ):
@@ -110,9 +138,12 @@ class ChoiceState:
 
     def release(self, ending: Ending, outcome: Outcome) -> Outcome:
         """Write the checked text and calls into their events. Returns the outcome with its ids and its finish."""
-        if self._text:
-            self._recovered = self._recovered or self._text.finish(whole=False, native=())
-            self._text.apply(self._recovered.spans)
+        if self.is_doubtful:
+            self._changes.note(Rule.MARKUP_LOOKALIKE, "The call has no marker, and the model did not confirm it.")
+        if outcome.calls:
+            self._apply(self.recovered.spans)
+        else:
+            self.withhold()
         calls = [self._sender.release(call) for call in outcome.calls]
         if outcome.finish is Finish.CUT:
             self._changes.note(Rule.TRUNCATED_REPLY)
@@ -120,18 +151,30 @@ class ChoiceState:
 
     def withhold(self) -> None:
         """Give up on every call. Held text stays in its events, as it came."""
-        if self._text and self._recovered is None:
-            self._recovered = self._text.finish(whole=False, native=())
-            self._text.apply(self._recovered.spans)
+        self._apply(self.recovered.spans_if_kept if self.recovered.calls else self.recovered.spans)
+
+    def give_way(self) -> None:
+        """Give up on every call, and on a last word that was meant as one: something else takes their place."""
+        self._apply(self.recovered.spans_if_dropped)
+
+    def calls_quoted_in(self, texts: Sequence[str]) -> list[CheckedCall]:
+        """The whole calls in the texts of a parser's error, ready to be sent."""
+        found = calls_in_error(texts, self._context)
+        if not found or not self._changes.allows(Rule.CALL_IN_ERROR):
+            return []
+        return [self._sender.release(self._checker.adopt(call)) for call in found]
+
+    def _apply(self, spans: Sequence[Span]) -> None:
+        if self._text and self._text.held:
+            self._text.apply(spans)
 
     def _cut_short(self, finish: Finish) -> Outcome:
         """No call runs. The upstream's own finish can say why, unless the client already has a part of one."""
         if not self.calls or (finish in (Finish.LENGTH, Finish.FILTERED) and not self.has_live_call):
             return Outcome(finish)
         rule = Rule.FINISH_UNKNOWN if finish is Finish.UNKNOWN else Rule.TRUNCATED_CALL
-        raise ReplyError(
-            rule, f"The upstream's reply {finish.value} during a tool call, so toolmend withheld the call."
-        )
+        message = f"The upstream's reply {finish.value} during a tool call, so toolmend withheld the call."
+        raise ReplyError.of(Failure(rule, message, finish=finish))
 
     def _relabel(self, ending: Ending, finish: Finish, calls: list[CheckedCall]) -> tuple[Label, Rule] | None:
         """The finish that fits what the client gets, if the upstream's does not."""

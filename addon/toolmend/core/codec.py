@@ -7,6 +7,8 @@ from ..rules import Rule
 from .choice import ChoiceState
 from .endings import Ending, Failure, Outcome
 from .events import Event
+from .failures import Continuation
+from .finished import FinishedTurn
 
 
 class ReplyReader(ABC):
@@ -17,6 +19,14 @@ class ReplyReader(ABC):
     """
 
     choices: list[ChoiceState]
+
+    @property
+    @abstractmethod
+    def output_tokens(self) -> int:
+        """As far as the upstream has counted them."""
+
+    def only_choice(self) -> ChoiceState:
+        return self.choices[0]
 
     @abstractmethod
     def read(self, event: Event) -> Sequence[Ending] | None: ...
@@ -52,7 +62,14 @@ class ReplyWriter(ABC):
     def write_error(self, failure: Failure) -> None: ...
 
     @abstractmethod
-    def keep_alive(self, *, ended: bool) -> Event:
+    def write_continuation(self, continuation: Continuation) -> None:
+        """After `withdraw`: close what is open, and end the reply with other content."""
+
+    @abstractmethod
+    def finished_turns(self, outcomes: Sequence[Outcome]) -> list[FinishedTurn]: ...
+
+    @abstractmethod
+    def keep_alive(self) -> Event:
         """An event that says nothing, to go ahead of all that are held."""
 
     @abstractmethod

@@ -29,6 +29,7 @@ class Ending:
     at_limit: bool = False  # The reply used all the tokens that it was allowed, whatever its finish says.
     says_calls: bool = False  # The finish says that tools were called.
     may_stop: bool = False  # The finish is valid beside calls, although it does not say so.
+    is_stated: bool = True  # False if only an end marker came, and no finish.
 
 
 class Label(Enum):
@@ -46,6 +47,9 @@ class Failure:
     rule: Rule
     message: str
     cause: Event | None = None  # The upstream's own error.
+    quotes: Sequence[str] = ()  # The texts in a parser's error, which may hold what the model wrote.
+    finish: Finish | None = None  # That which cut a call, if one did.
+    is_final: bool = False  # The client should not try again.
 
     @property
     def code(self) -> str:
@@ -55,8 +59,14 @@ class Failure:
 class ReplyError(Exception):
     """The reply cannot go on, or one of its calls must not be run."""
 
-    def __init__(self, rule: Rule, message: str, cause: Event | None = None) -> None:
-        self.failure = Failure(rule, message, cause)
+    def __init__(self, rule: Rule, message: str) -> None:
+        self.failure = Failure(rule, message)
+
+    @classmethod
+    def of(cls, failure: Failure) -> "ReplyError":
+        error = cls(failure.rule, failure.message)
+        error.failure = failure
+        return error
 
 
 @dataclass(frozen=True)

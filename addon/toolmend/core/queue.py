@@ -44,6 +44,7 @@ class OutputQueue:
         self._barred: set[Event] = set()
         self._runs: dict[Event, list[bytes]] = {}  # The bytes of the events that were merged into each.
         self._held_bytes = 0
+        self.has_live_call = False
 
     def __len__(self) -> int:
         return len(self._events)
@@ -91,6 +92,7 @@ class OutputQueue:
 
     def release_live(self, call: ReceivedCall) -> None:
         """Let all go that has come so far of a live call, up to any event that completes it."""
+        self.has_live_call = True
         for hold in self._call_parts.pop(call, ()):
             self.release(hold)
 

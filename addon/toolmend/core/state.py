@@ -32,7 +32,7 @@ class ReplyState(Enum):
 class Trigger(Enum):
     CALL_GOES_LIVE = auto()
     TURN_FAILS = auto()
-    LATER_TRY_CONTINUES = auto()
+    CONTINUED = auto()
     ENDING_WRITTEN = auto()
     ERROR_WRITTEN = auto()
     BUG = auto()
@@ -51,7 +51,7 @@ TRANSITIONS = {
         Trigger.BUG: ReplyState.PASSTHROUGH,
     },
     ReplyState.FAILED: {
-        Trigger.LATER_TRY_CONTINUES: ReplyState.ENDED,
+        Trigger.CONTINUED: ReplyState.ENDED,
         Trigger.ENDING_WRITTEN: ReplyState.ENDED,
         Trigger.ERROR_WRITTEN: ReplyState.ABORTED,
         Trigger.BUG: ReplyState.PASSTHROUGH,

@@ -20,6 +20,7 @@ class TextFilter:
     def __init__(self, context: RequestContext, changes: ChangeLog, queue: OutputQueue) -> None:
         self.recovery = Recovery(context, changes.allows)
         self.held: deque[HeldText] = deque()
+        self.passed: list[str] = []  # The text that no longer waits, as the client gets it.
         self.moved: list[str] = []  # Text that became reasoning, until a writer takes it.
         self._changes, self._queue = changes, queue
         self._holds: deque[QueueHold] = deque()  # One for each held piece.
@@ -36,6 +37,7 @@ class TextFilter:
             self._is_past_limit = True
             raise
         if spans is None:
+            self.passed.append(holder[key])
             return True
         self.held.append(HeldText(event, holder, key))
         self._holds.append(self._queue.hold(event, HoldReason.MARKUP))
@@ -74,6 +76,16 @@ class TextFilter:
                     self._release_first()
         return visible
 
+    def text_under(self, spans: Iterable[Span]) -> str:
+        """All the text that the client would have, if `spans` were applied."""
+        undecided, kept = "".join(piece.text for piece in self.held), [*self.passed, *self._kept]
+        at = self._decided
+        for span in spans:
+            if span.fate is Fate.KEEP:
+                kept.append(undecided[at : at + span.length])
+            at += span.length
+        return "".join(kept)
+
     def _give_fate(self, part: str, span: Span) -> None:
         self._decided += len(part)
         if span.fate is Fate.KEEP:
@@ -84,6 +96,7 @@ class TextFilter:
             self.moved.append(part)
 
     def _release_first(self) -> None:
-        self.held.popleft().rewrite("".join(self._kept), self._rules, self._changes)
+        self.passed.append("".join(self._kept))
+        self.held.popleft().rewrite(self.passed[-1], self._rules, self._changes)
         self._queue.release(self._holds.popleft())
         self._decided, self._kept, self._rules = 0, [], {}

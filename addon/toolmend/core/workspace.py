@@ -18,6 +18,10 @@ class Policy:
     strict: bool = False  # All that the protocol's own schema lacks is stripped.
     blank_is_valid: bool = False  # "No arguments" is spelled as no text at all.
     replaces_reused_ids: bool = True  # The id of a call in an earlier turn is not used again.
+    needs_ids: bool = True  # Clients cannot use a call that has none.
+    is_stateful: bool = False  # The server keeps the reply, and the client may refer to it.
+    defers: bool = False  # The ending of a failed turn waits for the caller's decision.
+    doubts_bare_json: bool = False  # A call with no marker makes a failed turn.
 
 
 class Workspace:
@@ -25,5 +29,7 @@ class Workspace:
         self.context, self.changes, self.policy = context, changes, policy
         self.queue = OutputQueue()
         self.intake = Intake()
-        self.ids = IdSource(seed, context, changes, replace_reused=policy.replaces_reused_ids)
+        self.ids = IdSource(
+            seed, context, changes, replace_reused=policy.replaces_reused_ids, required=policy.needs_ids
+        )
         self.from_document = False  # The events were made from a plain reply.

@@ -31,7 +31,7 @@ class Stopwatch:
     def after_read(self, normalizer: Normalizer) -> None:
         if len(self.arrivals) < _TIMED_READS:
             self.arrivals.append((normalizer.events_read, self._clock()))
-        first_held = normalizer.held[0].number if normalizer.held else None
+        first_held = normalizer.first_held
         if first_held != self._first_held:
             self._end_hold()
             self._first_held, self._held_since = first_held, self._clock()

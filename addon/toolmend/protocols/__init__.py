@@ -9,21 +9,30 @@ from ..core import Failure, Policy, ReplyReader, ReplyWriter, Workspace
 from ..jsontext import Json, as_object, as_objects
 from ..wire import body
 from ..wire.frames import Framing
+from ..wire.ndjson import NDJSON
 from ..wire.sse import SSE
 from . import errors
 from .chat import document as chat
 from .chat.reader import ChatReader
 from .chat.request import read_request as read_chat_request
 from .chat.writer import ChatWriter
+from .faults import parser_failure
 from .messages import document as messages
 from .messages.reader import MessagesReader
 from .messages.request import read_request as read_messages_request
 from .messages.writer import MessagesWriter
-from .model import Reply, Request
+from .model import Reply, Request, messages_with_note
+from .ollama import document as ollama
+from .ollama.reader import OllamaReader
+from .ollama.request import read_request as read_ollama_request
+from .ollama.writer import OllamaWriter
 from .responses import document as responses
 from .responses.reader import ResponsesReader
 from .responses.request import read_request as read_responses_request
+from .responses.request import with_note as input_with_note
 from .responses.writer import ResponsesWriter
+
+__all__ = ["PROTOCOLS", "Protocol", "identify", "parser_failure", "protocol_at"]
 
 _VERTEX_METHODS = (":rawPredict", ":streamRawPredict")  # They carry whichever protocol the model speaks.
 
@@ -43,6 +52,7 @@ class Protocol:
     assemble: Callable[[Iterable[Json]], Json]
     summarize: Callable[[Json], Reply]
     error_document: Callable[[Failure], Json]
+    with_note: Callable[[Json, str, str], Json]  # A request that also has the text already sent, and a note.
 
     def parse_request(self, data: bytes) -> Request | None:
         """None if it is not a JSON object."""
@@ -72,6 +82,7 @@ PROTOCOLS = {
             chat.assemble,
             chat.summarize,
             errors.chat_error,
+            messages_with_note,
         ),
         Protocol(
             "messages",
@@ -87,6 +98,7 @@ PROTOCOLS = {
             messages.assemble,
             messages.summarize,
             errors.messages_error,
+            messages_with_note,
         ),
         Protocol(
             "responses",
@@ -102,6 +114,23 @@ PROTOCOLS = {
             responses.assemble,
             responses.summarize,
             errors.responses_error,
+            input_with_note,
+        ),
+        Protocol(
+            "ollama",
+            "/api/chat",
+            NDJSON,
+            Policy(live=False, replaces_reused_ids=False, needs_ids=False),
+            (b'"tool_calls"',),
+            (b'"done":true', b'"done": true'),
+            read_ollama_request,
+            OllamaReader,
+            OllamaWriter,
+            ollama.explode,
+            ollama.assemble,
+            ollama.summarize,
+            errors.ollama_error,
+            messages_with_note,
         ),
     )
 }
@@ -112,6 +141,8 @@ def identify(path: str, data: bytes) -> tuple[Protocol, Request] | None:
     protocol, is_vertex = protocol_at(path), path.partition("?")[0].endswith(_VERTEX_METHODS)
     fields = _parse(data) if protocol or is_vertex else None
     if fields is None or not _asks_a_model(fields):
+        return None
+    if protocol is PROTOCOLS["ollama"] and "model" not in fields:  # Many web apps have this path for their own chat.
         return None
     protocol = protocol or PROTOCOLS["messages" if "anthropic_version" in fields else "chat"]
     return protocol, protocol.read_request(fields)

@@ -4,11 +4,11 @@ import json
 import re
 
 from .. import jsontext, limits
-from ..core import Event, Failure, ReplyMachine, ReplyState
+from ..core import Event, ReplyMachine
 from ..rules import Rule
 from ..wire import sse
 from ..wire.frames import Frame
-from .errors import damage
+from .faults import damage, reported
 
 # Servers written in Python send `-Infinity` as a log probability, and clients do not mind.
 _EVENT_DECODER = json.JSONDecoder()
@@ -43,13 +43,13 @@ def read_frame(frame: Frame, machine: ReplyMachine) -> Event:
 def _salvage(event: Event, data: bytes, machine: ReplyMachine) -> None:
     changes, text = machine.workspace.changes, data.decode(errors="replace")
     name = (event.name or b"").decode(errors="replace")
-    if name == "error" and machine.state is not ReplyState.ENDED:
-        machine.fail(Failure(Rule.MID_STREAM_ERROR, text or "The upstream reported an error."))
+    if name == "error":
+        machine.read_unreadable(event, reported({"error": text or "The upstream reported an error."}, None))
     elif KEEP_ALIVE_WORD.fullmatch(name) or _KEEP_ALIVE_DATA.fullmatch(text):
         rule = Rule.CHUNK_SHAPE if text == "null" else Rule.SSE_FRAMING
         changes.drop(event, rule if text else event.flaw or rule)
     elif (value := jsontext.object_in(text, jsontext.LENIENT)) is None:
-        machine.read_damaged(event, damage(text).failure)
+        machine.read_unreadable(event, damage(text).failure)
     else:
         event.data, event.flaw = value, Rule.SSE_FRAMING if text.encode() == data else Rule.INVALID_UTF8
         machine.read(event)

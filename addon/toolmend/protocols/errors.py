@@ -1,33 +1,17 @@
-"""The error endings: how each protocol spells toolmend's own, and how an upstream's is read."""
+"""How each protocol spells the error ending. An upstream's own error keeps its type, its code and its message."""
 
-from ..core import Failure, ReplyError
+from ..core import Failure
 from ..jsontext import Json, as_object
-from ..rules import Rule
-from .model import argument_text
-
-_EXCERPT = 120
-
-
-def damage(remains: object) -> ReplyError:
-    """An event, or a part of one that may hold text or arguments, cannot be read."""
-    excerpt = argument_text(remains)[:_EXCERPT]
-    return ReplyError(Rule.DAMAGED_EVENT, f"The upstream sent an event that cannot be read: {excerpt!r}")
-
-
-def error_message(event: Json) -> str:
-    """The message of an event or document that reports an error, in any of the spellings in use."""
-    error = event.get("error") or as_object(event.get("base_resp")) or event
-    if isinstance(error, dict):
-        error = error.get("message") or error.get("msg") or error.get("status_msg") or error.get("detail") or error
-    return argument_text(error)
 
 
 def chat_error(failure: Failure) -> Json:
-    return {"error": {"message": failure.message, "type": "upstream_error", "param": None, "code": failure.code}}
+    own = _own_fields(failure)
+    ours = {"message": failure.message, "type": "upstream_error", "param": None, "code": failure.code}
+    return {"error": (own if "message" in own else ours | own) | {"message": failure.message}}
 
 
 def messages_error(failure: Failure) -> Json:
-    return {"type": "error", "error": {"type": "api_error", "message": failure.message}}
+    return {"type": "error", "error": {"type": "api_error"} | _own_fields(failure) | {"message": failure.message}}
 
 
 def responses_error(failure: Failure) -> Json:
@@ -36,4 +20,17 @@ def responses_error(failure: Failure) -> Json:
 
 def failed_response_error(failure: Failure) -> Json:
     """The `error` of a `response.failed` event."""
-    return {"code": failure.code, "message": failure.message}
+    return {"code": _own_fields(failure).get("code") or failure.code, "message": failure.message}
+
+
+def ollama_error(failure: Failure) -> Json:
+    return {"error": failure.message}
+
+
+def _own_fields(failure: Failure) -> Json:
+    """The fields of the upstream's error, whether they stand in an `error` or in the event itself."""
+    event = failure.cause.data if failure.cause else {}
+    holder = as_object(event.get("response")) or event
+    if holder.get("error"):
+        return as_object(holder["error"])
+    return {key: holder[key] for key in ("type", "code", "param") if holder.get(key) not in (None, "error")}

@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import jsontext
 from ..context import RequestContext
-from ..jsontext import Json, as_object, as_text
+from ..jsontext import Json, as_object, as_objects, as_text
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Request:
     context: RequestContext = field(default_factory=RequestContext)
     max_tokens: int | None = None
     streams_by_default: bool = False
+    is_stateful: bool = False  # The server keeps the conversation, and the client builds on what it keeps.
 
     @property
     def model(self) -> str:
@@ -90,3 +91,18 @@ def permitted_names(tool_choice: Any) -> frozenset[str] | None:
     listed = jsontext.as_objects(as_object(choice.get("allowed_tools") or choice).get("tools")) or [choice]
     names = (as_text(as_object(tool.get("function") or tool.get("custom") or tool).get("name")) for tool in listed)
     return frozenset(filter(None, names)) or None
+
+
+def messages_with_note(body: Json, text_sent: str, note: str) -> Json:
+    """The request with the model's text and a note from the user. Many templates need the roles to alternate."""
+    turns = as_objects(body.get("messages"))
+    if text_sent.strip():
+        turns.append({"role": "assistant", "content": text_sent})
+    content = turns[-1].get("content") if turns and turns[-1].get("role") == "user" else None
+    if isinstance(content, str):
+        turns[-1] = turns[-1] | {"content": f"{content}\n\n{note}"}
+    elif isinstance(content, list):
+        turns[-1] = turns[-1] | {"content": [*content, {"type": "text", "text": note}]}
+    else:
+        turns.append({"role": "user", "content": note})
+    return body | {"messages": turns}

@@ -10,7 +10,19 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from .. import limits
-from ..core import CheckedCall, ChoiceState, Event, Finish, HoldReason, Outcome, QueueHold, ReceivedCall, Workspace
+from ..core import (
+    CheckedCall,
+    ChoiceState,
+    Event,
+    Finish,
+    FinishedCall,
+    FinishedTurn,
+    HoldReason,
+    Outcome,
+    QueueHold,
+    ReceivedCall,
+    Workspace,
+)
 from ..jsontext import Json
 from ..rules import Rule
 from . import typed_events
@@ -49,6 +61,7 @@ class PartList[P: ReplyPart]:
         self._changes, self._queue, self._reasoning_part = workspace.changes, workspace.queue, reasoning_part
         self._may_leak = bool(workspace.context.tools)
         self._unshown: tuple[P, QueueHold] | None = None  # The text that may yet hold nothing but markup.
+        self._by_call: dict[ReceivedCall | None, P] = {}
         self._numbered = 0
         self._shifted_by = Rule.PART_INDEX_WRONG  # Or the rule that added or dropped an earlier part.
 
@@ -76,6 +89,7 @@ class PartList[P: ReplyPart]:
         self.all.append(part)
         part.opening = self.send(event, part)
         if part.call:
+            self._by_call[part.call] = part
             self._queue.hold(event, HoldReason.CALL_PART, part.call)
         elif part.kind is PartKind.TEXT and self._may_leak and not self._unshown:
             self._unshown = part, self._queue.hold(event, HoldReason.EMPTY_PART)
@@ -117,15 +131,20 @@ class PartList[P: ReplyPart]:
 
         `text_of` gives what a held event of a text part adds to it, or None if that is not text.
         """
-        checked = {call.received: call for call in outcome.calls if not call.made}
-        for part in self.all:
-            if part.call and part.call in checked:
-                part.checked = checked[part.call]
-            elif part.call:
-                part.dropped_by = outcome.dropped.get(part.call, Rule.CALL_TYPE_WRONG)
+        for call in outcome.calls:
+            if (part := self._by_call.get(call.received)) and call.made:
+                part.dropped_by = call.rules[-1]
+            elif part:
+                part.checked = call
+        for dropped, rule in outcome.dropped.items():
+            self._by_call[dropped].dropped_by = rule
         if outcome.finish is not Finish.NORMAL:
             self.drop_calls(Rule.TRUNCATED_CALL)
-        self.drop_emptied_text(text_of)
+        return self.settle_text(text_of)
+
+    def settle_text(self, text_of: Callable[[Event], str | None], empty_rule: Rule | None = None) -> list[Event]:
+        """The same for the texts alone. With an `empty_rule`, one that came empty is dropped too."""
+        self._drop_emptied_text(text_of, empty_rule)
         self.show()
         return self._moved_reasoning()
 
@@ -134,17 +153,22 @@ class PartList[P: ReplyPart]:
             if part.call or part.runnable:
                 part.dropped_by = rule
 
-    def drop_emptied_text(self, text_of: Callable[[Event], str | None]) -> None:
+    def _drop_emptied_text(self, text_of: Callable[[Event], str | None], empty_rule: Rule | None) -> None:
         rules: dict[P, Rule] = {}
         filled: set[P] = set()
         for event in self._queue:
             if (part := self.owners.get(event)) and part.kind is PartKind.TEXT and part.index is None:
-                if event.text_rule:
-                    rules[part] = event.text_rule
+                if rule := event.text_rule or empty_rule:
+                    rules[part] = rule
                 if text_of(event) != "":
                     filled.add(part)
         for part in rules.keys() - filled:
             part.dropped_by = rules[part]
+
+    def finished_turns(self, outcomes: Sequence[Outcome], reasoning: Iterable[Json]) -> list[FinishedTurn]:
+        calls = [FinishedCall.of(call, {}) for outcome in outcomes for call in outcome.calls]
+        blocks = [] if self.choice.recovered_from_reasoning else list(reasoning)
+        return [FinishedTurn(calls, {"blocks": blocks} if blocks else {})]
 
     def number(self, event: Event, key: str) -> P | None:
         """Write its part's number into an event that is leaving, or drop the event with its part.

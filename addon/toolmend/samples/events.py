@@ -1,10 +1,10 @@
-"""Builders of valid events in the three protocols. A sample spoils them as it needs."""
+"""Builders of valid events in each protocol. A sample spoils them as it needs."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..jsontext import Json
+from ..jsontext import Json, object_in
 from ..protocols.messages.document import delta_event, start_event, stop_event
 from .sample import DONE
 
@@ -28,6 +28,12 @@ def calls(*entries: Json) -> Json:
     return chunk({"tool_calls": list(entries)})
 
 
+def line(message: Json | None = None) -> Json:
+    """A line of an Ollama reply."""
+    whole = {"role": "assistant", "content": "", **(message or {})}
+    return {"model": "demo", "created_at": "2026-09-21T14:13:20Z", "message": whole, "done": False}
+
+
 @dataclass(frozen=True)
 class Part:
     """Text, reasoning or, if it has a name, a call; in the pieces in which it streams."""
@@ -39,7 +45,7 @@ class Part:
 
 def reply(protocol: str, parts: Sequence[Part]) -> list[Json | bytes]:
     """A valid stream."""
-    return list({"chat": _chat, "messages": _messages, "responses": _responses}[protocol](parts))
+    return list({"chat": _chat, "messages": _messages, "responses": _responses, "ollama": _ollama}[protocol](parts))
 
 
 def _chat(parts: Sequence[Part]) -> Iterator[Json | bytes]:
@@ -91,6 +97,20 @@ def _responses(parts: Sequence[Part]) -> Iterable[Json]:
         }
     )
     return (event | {"type": f"response.{event['type']}", "sequence_number": n} for n, event in enumerate(events))
+
+
+def _ollama(parts: Sequence[Part]) -> Iterator[Json]:
+    count = 0
+    for part in parts:
+        if part.name:
+            text = "".join(part.pieces)
+            value = object_in(text)
+            function = {"index": count, "name": part.name, "arguments": text if value is None else value}
+            yield line({"tool_calls": [{"id": f"call_{count + 1}", "function": function}]})
+            count += 1
+        else:
+            yield from (line({"thinking" if part.is_reasoning else "content": piece}) for piece in part.pieces)
+    yield line() | {"done": True, "done_reason": "stop", "prompt_eval_count": 30, "eval_count": 12}
 
 
 def _item_events(part: Part, index: int) -> Iterator[Json]:

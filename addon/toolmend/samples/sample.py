@@ -9,6 +9,7 @@ from ..protocols import PROTOCOLS
 from ..report.examine import examine
 from ..report.record import Record
 from ..wire import body, sse
+from ..wire.ndjson import NDJSON
 
 SCHEMAS: dict[str, Json] = {
     "bash": {
@@ -23,7 +24,12 @@ SCHEMAS: dict[str, Json] = {
     },
     "git_status": {"type": "object", "properties": {}},
 }
-PATHS = {"chat": "/v1/chat/completions", "messages": "/v1/messages", "responses": "/v1/responses"}
+PATHS = {
+    "chat": "/v1/chat/completions",
+    "messages": "/v1/messages",
+    "responses": "/v1/responses",
+    "ollama": "/api/chat",
+}
 
 
 def request_for(protocol: str, schemas: dict[str, Json] = SCHEMAS, prompt: str = "What is in this folder?") -> Json:
@@ -43,11 +49,15 @@ def request_for(protocol: str, schemas: dict[str, Json] = SCHEMAS, prompt: str =
             "tools": [{"type": "function", "name": name, "parameters": schema} for name, schema in named],
         },
     }
-    return {"model": "demo", "stream": True, **fields[protocol]}
+    return {"model": "demo", "stream": True, **fields["chat" if protocol == "ollama" else protocol]}
 
 
 def to_stream(events: Iterable[Json | bytes]) -> bytes:
-    return b"".join(event if isinstance(event, bytes) else body.to_frame(event).raw for event in events)
+    """Ollama's events are those that have a `done`."""
+    return b"".join(
+        event if isinstance(event, bytes) else body.to_frame(event, NDJSON if "done" in event else sse.SSE).raw
+        for event in events
+    )
 
 
 DONE = sse.DONE_EVENT

@@ -1,7 +1,9 @@
 """A tool call that has passed its check."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ...nearmiss import Repair
 from ...rules import Rule
 from .received import CallHeader, ReceivedCall
 
@@ -11,6 +13,7 @@ class CheckedCall:
     header: CallHeader
     arguments: str
     rules: tuple[Rule, ...] = ()  # Why its arguments changed, or why it was made.
+    repairs: Sequence[Repair] = ()  # Those of its rules that have more to say.
     freeform: bool = False
     received: ReceivedCall | None = None  # None if it was recovered, or stood under another's header.
     made: bool = False  # No upstream event can carry it, so the writer writes it whole.

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from ... import jsontext
 from ...context import RequestContext, Tool
+from ...jsontext import Json
 from ...markup import FoundCall, call_in_name
+from ...nearmiss import describe_misfit, unwrap_call
 from ...rules import Rule
 from ...schema import Schema
 from ..changes import ChangeLog
 from ..endings import ReplyError
-from .arguments import ArgumentReader, Reading, State
+from .arguments import ArgumentReader, ArgumentState, ReadArguments
 from .checked import CheckedCall
 from .names import resolve_header
 from .received import CallHeader, ReceivedCall
@@ -39,13 +41,18 @@ class CallChecker:
 
     def adopt(self, found: FoundCall) -> CheckedCall:
         """A call for recovered markup, typed as a native one would be."""
-        call = ReceivedCall(
-            found.id, found.tool.name, found.tool.namespace, fragments=[jsontext.dumps(found.arguments)]
-        )
-        return replace(self._check(call)[0], rules=(found.rule,), received=None, made=True)
+        call = self._made(found.tool, found.arguments, found.rule)
+        return replace(call, header=replace(call.header, id=found.id), repairs=(*found.repairs, *call.repairs))
+
+    def _made(self, tool: Tool, arguments: Json, rule: Rule) -> CheckedCall:
+        call = ReceivedCall("", tool.name, tool.namespace, fragments=[jsontext.dumps(arguments)])
+        checked = self._check_arguments(call, CallHeader("", tool.name, tool.namespace), tool)[0]
+        return replace(checked, rules=(rule,), received=None, made=True)
 
     def _why_no_call(self, call: ReceivedCall, calls: list[ReceivedCall]) -> Rule | None:
         """An entry with no arguments may be padding, or the echo of a call that has them."""
+        if call.name in self._context.stubs:
+            return Rule.TOOL_RESTORED
         if any(call.fragments) or any(call.copies):
             return None
         if not call.name:
@@ -70,42 +77,47 @@ class CallChecker:
         if call.cut:
             raise _refusal(Rule.TRUNCATED_CALL, call.name, "is incomplete")
         header, tool = resolve_header(call, self._context, self._changes)
-        if tool is None and self._context.tools and not call.from_code:
-            if in_name := self._call_in_name(call):
-                return [in_name]
-            self._changes.note(Rule.NAME_UNDECLARED, call.name)
-        header = call.header or header  # A live call's has been sent.
+        if self._context.tools and not call.from_code:
+            if not (call.live or call.freeform) and (inner := self._calls_inside(call, is_offered=bool(tool))):
+                return inner
+            if tool is None:
+                self._changes.note(Rule.NAME_UNDECLARED, f"The request offers no tool named `{call.name[:80]}`.")
+        return self._check_arguments(call, call.header or header, tool)  # A live call's header has been sent.
+
+    def _check_arguments(self, call: ReceivedCall, header: CallHeader, tool: Tool | None) -> list[CheckedCall]:
         if call.freeform:
-            text = next(filter(None, reversed(call.copies)), "".join(call.fragments))
+            text = _latest_statement(call)
             return [CheckedCall(header, text, _copy_rules(call, text), freeform=True, received=call)]
         reading, source = self._read(call, tool)
         arguments, *others = reading.texts
         rules = (*reading.rules, *_copy_rules(call, source))
-        first = CheckedCall(header, arguments, rules, received=call, source=source)
+        first = CheckedCall(header, arguments, rules, reading.repairs, received=call, source=source)
         if not (tool and tool.freeform) or arguments.lstrip().startswith(("{", '"')):
-            first = self._judge(first, call, reading.state)
+            self._judge(first, call, reading.state, tool)
         if tool and tool.freeform:
             first = self._as_free_text(first)
         unnamed = CallHeader("", header.name, header.namespace)
         return [first, *(CheckedCall(unnamed, text, first.rules, made=True) for text in others)]
 
-    def _call_in_name(self, call: ReceivedCall) -> CheckedCall | None:
-        """Some servers leave a call's whole markup in the name, and send no arguments."""
-        found = call_in_name(call.name, self._context)
-        if not (found and "".join(call.fragments).strip() in ("", "{}") and self._changes.allows(found.rule)):
-            return None
-        inner = self.adopt(found)
-        header = replace(inner.header, id=call.id, name_rule=Rule.NAME_MANGLED)
-        return replace(inner, header=header, received=call, made=inner.freeform)
+    def _calls_inside(self, call: ReceivedCall, *, is_offered: bool) -> list[CheckedCall]:
+        """The calls that this one only wraps, or whose markup a server left in its name. The first takes its id."""
+        arguments = _latest_statement(call)
+        if (inner := unwrap_call(call.name, arguments, self._context)) and self._changes.allows(Rule.CALL_WRAPPED):
+            first, *others = (self._made(each.tool, each.arguments, Rule.CALL_WRAPPED) for each in inner)
+            return [_in_place_of(call, first, Rule.CALL_WRAPPED), *others]
+        found = None if is_offered or arguments.strip() not in ("", "{}") else call_in_name(call.name, self._context)
+        if found and self._changes.allows(found.rule):
+            return [_in_place_of(call, self.adopt(found), Rule.NAME_MANGLED)]
+        return []
 
-    def _read(self, call: ReceivedCall, tool: Tool | None) -> tuple[Reading, str]:
+    def _read(self, call: ReceivedCall, tool: Tool | None) -> tuple[ReadArguments, str]:
         """Read the latest copy that is filled and whole, or else the fragments. Returns that text too."""
         schema = tool.schema if tool else Schema()
         certain = call.header_repeats or len(self._context.tools) == 1
         joined = "".join(call.fragments)
         copies = [text for text in dict.fromkeys(reversed(call.copies)) if text]
         if self._blank_is_valid and not joined and not copies:
-            return Reading(State.MISSING if schema.required else State.WHOLE, [""]), ""
+            return ReadArguments(ArgumentState.MISSING if schema.required else ArgumentState.WHOLE, [""]), ""
         candidates = [call.fragments if jsontext.agree(text, joined) else [text] for text in copies]
         if call.fragments not in candidates and (joined or not copies):
             candidates.append(call.fragments)
@@ -116,28 +128,26 @@ class CallChecker:
         reading, source = min(readings, key=lambda pair: _doubt(pair[0]))
         return reading, "".join(source)
 
-    def _judge(self, checked: CheckedCall, call: ReceivedCall, state: State) -> CheckedCall:
+    def _judge(self, checked: CheckedCall, call: ReceivedCall, state: ArgumentState, tool: Tool | None) -> None:
         name = checked.header.name
-        if state is State.CUT:
+        if state is ArgumentState.CUT:
             raise _refusal(Rule.TRUNCATED_CALL, name, "stops before its arguments end")
-        if state is State.MISSING:
-            self._changes.note(Rule.ARGUMENTS_MISSING, name)
-        if state is State.UNREADABLE:
-            if call.live or jsontext.starts_with_value(checked.arguments):
-                raise _refusal(Rule.ARGUMENTS_UNREADABLE, name, "has arguments that are not one JSON object")
-            self._changes.note(Rule.ARGUMENTS_UNREADABLE, name)
-            return replace(checked, rules=(Rule.ARGUMENTS_UNREADABLE,))
+        if state is ArgumentState.UNREADABLE:  # Some agents run half of what does not parse.
+            raise _refusal(Rule.ARGUMENTS_UNREADABLE, name, "has arguments that are not one JSON object")
         if call.live and not checked.arguments.startswith("".join(call.sent)):
             raise _refusal(Rule.ARGUMENTS_UNREADABLE, name, "contradicts the part that was already sent")
-        return checked
+        if state is ArgumentState.MISSING:
+            self._changes.note(Rule.ARGUMENTS_MISSING, name)
+        elif tool and not tool.freeform and (misfit := describe_misfit(_value(checked), tool.schema)):
+            self._changes.note(Rule.ARGUMENTS_UNFIT, f"{name}: {misfit}")
 
     def _as_free_text(self, call: CheckedCall) -> CheckedCall:
         """Turn a JSON call to a free-text tool into a free-text call."""
         members = jsontext.object_in(call.arguments)
         values = [call.arguments] if members is None else list(members.values())
-        if len(values) == 1 and isinstance(values[0], str) and self._changes.allows(Rule.CALL_TYPE_WRONG):
-            rules = (*call.rules, Rule.CALL_TYPE_WRONG)
-            return replace(call, arguments=values[0], freeform=True, made=True, rules=rules)
+        rule = Rule.TOOL_RESTORED if call.header.name_rule is Rule.TOOL_RESTORED else Rule.CALL_TYPE_WRONG
+        if len(values) == 1 and isinstance(values[0], str) and self._changes.allows(rule):
+            return replace(call, arguments=values[0], freeform=True, made=True, rules=(*call.rules, rule))
         return call
 
 
@@ -146,15 +156,24 @@ def _refusal(rule: Rule, name: str, problem: str) -> ReplyError:
     return ReplyError(rule, f"The upstream's {subject} {problem}, so toolmend withheld it.")
 
 
+def _latest_statement(call: ReceivedCall) -> str:
+    return next(filter(None, reversed(call.copies)), "".join(call.fragments))
+
+
+def _in_place_of(outer: ReceivedCall, inner: CheckedCall, rule: Rule) -> CheckedCall:
+    header = replace(inner.header, id=outer.id, name_rule=rule)
+    return replace(inner, header=header, received=outer, made=inner.freeform, source=_latest_statement(outer))
+
+
 def _value(call: CheckedCall) -> object:
     value = None if call.freeform else jsontext.object_in(call.arguments or "{}")
     return call.arguments if value is None else value
 
 
-def _doubt(reading: Reading) -> tuple[bool, bool]:
+def _doubt(reading: ReadArguments) -> tuple[bool, bool]:
     """Filled beats blank, even if it is cut: a blank copy may be a placeholder. Then whole beats the rest."""
-    blank = reading.state is State.MISSING or _BLANK_OBJECT.fullmatch(reading.texts[0]) is not None
-    return blank, reading.state is not State.WHOLE
+    blank = reading.state is ArgumentState.MISSING or _BLANK_OBJECT.fullmatch(reading.texts[0]) is not None
+    return blank, reading.state is not ArgumentState.WHOLE
 
 
 def _copy_rules(call: ReceivedCall, chosen: str) -> tuple[Rule, ...]:

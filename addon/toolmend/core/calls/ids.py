@@ -18,11 +18,17 @@ class IdSource:
     """Ids are derived from the request and the reply, so that a replay gives the same bytes."""
 
     def __init__(
-        self, seed: Callable[[], bytes], context: RequestContext, changes: ChangeLog, *, replace_reused: bool
+        self,
+        seed: Callable[[], bytes],
+        context: RequestContext,
+        changes: ChangeLog,
+        *,
+        replace_reused: bool,
+        required: bool,
     ) -> None:
         self.reply_id = ""
         self._seed, self._context, self._changes = seed, context, changes
-        self._replace_reused = replace_reused
+        self._replace_reused, self._required = replace_reused, required
         self._request_digest = b""
         self._taken: set[str] = set()
 
@@ -38,6 +44,8 @@ class IdSource:
 
     def settle(self, header: CallHeader, arguments: str, *, made: bool) -> CallHeader:
         """The header with its own id if that is usable, or else with a new one."""
+        if not header.id and not self._required:
+            return header
         reused = header.id in self._context.history.call_ids
         if not header.id:
             rule = Rule.ID_MISSING

@@ -1,14 +1,10 @@
-"""Finds the offered tool that a call names. Only an exact match counts: there is no guessing."""
-
-import re
+"""Settles the name of a native call."""
 
 from ...context import RequestContext, Tool
+from ...nearmiss import resolve_name
 from ...rules import Rule
 from ..changes import ChangeLog
 from .received import CallHeader, ReceivedCall
-
-_WRAPPED = re.compile(r"\s*(?:(?:functions?|tools?|default_api)[./:])?([^\s<]+?)(?::\d+)?\s*(?:<[|｜].*)?", re.DOTALL)
-_LONGEST = 512
 
 
 def resolve_header(call: ReceivedCall, context: RequestContext, changes: ChangeLog) -> tuple[CallHeader, Tool | None]:
@@ -16,20 +12,9 @@ def resolve_header(call: ReceivedCall, context: RequestContext, changes: ChangeL
     header = CallHeader(
         call.id, call.name, call.namespace, name_rule=Rule.NAME_MANGLED if call.name_was_split else None
     )
-    if call.from_code:
+    match = None if call.from_code else resolve_name(call.name, context, call.namespace)
+    if match is None or (match.rule and not changes.allows(match.rule)):
         return header, None
-    tool = context.find(call.name, call.namespace) or find_mangled(call.name, call.namespace, context)
-    if tool is None or (tool.name, tool.namespace) == (call.name, call.namespace):
-        return header, tool
-    if not changes.allows(Rule.NAME_MANGLED):
-        return header, None
-    return CallHeader(call.id, tool.name, tool.namespace, name_rule=Rule.NAME_MANGLED), tool
-
-
-def find_mangled(name: str, namespace: str, context: RequestContext) -> Tool | None:
-    """The tool behind a prefix, a call counter or leaked tokens, or behind its own name said twice."""
-    if len(name) > _LONGEST:
-        return None
-    unwrapped = _WRAPPED.fullmatch(name)
-    unit = name[: (name + name).find(name, 1)]
-    return context.find(unwrapped[1] if unwrapped else unit, namespace) or context.find(unit, namespace)
+    if match.rule:
+        header = CallHeader(call.id, match.tool.name, match.tool.namespace, name_rule=match.rule, detail=match.detail)
+    return header, match.tool

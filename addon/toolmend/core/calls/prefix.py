@@ -8,11 +8,13 @@ none. So the safe points are those inside a top-level string value that follows 
 import re
 
 from ... import jsontext
+from ...nearmiss import is_settled, may_be_raw_path
 from ...schema import Schema
 
 _PLAIN_RUN = re.compile(r'(?:[^"\\\x00-\x1f]++|\\["\\/bfnrtu])*+')
 _PLAIN_RUN_TO_END = re.compile(_PLAIN_RUN.pattern + r"(\\)?")
 _STRUCTURE = re.compile(r'["{}\[\]]')
+_PATH_START = 4  # Characters that show whether a value is a Windows path with raw backslashes.
 
 
 class ArgumentPrefix:
@@ -21,6 +23,7 @@ class ArgumentPrefix:
         self.closed = False  # The first object has ended.
         self._depth = 0
         self._in_string = self._in_value = self._escaping = self._unsound = False
+        self._value_start = ""  # The first characters of the open top-level string value, as they came.
         self._gap: list[str] = []  # The text since the last top-level string value.
         self._unchecked: list[str] = []  # Gaps, each as an object of its own, that no schema has seen yet.
 
@@ -31,6 +34,8 @@ class ArgumentPrefix:
     def lengthen(self, text: str) -> bool:
         """Read a fragment only if it does nothing but lengthen the open string value. Returns whether it did."""
         match = _PLAIN_RUN_TO_END.fullmatch("\\" + text if self._escaping else text) if self._in_value else None
+        if match and len(self._value_start) < _PATH_START:
+            return False
         if match:
             self._escaping = match.lastindex is not None
         return match is not None
@@ -55,7 +60,7 @@ class ArgumentPrefix:
         if self._unchecked:
             self._unsound = self._unsound or not all(_is_sound(gap, schema) for gap in self._unchecked)
             self._unchecked.clear()
-        return self._in_value and not self._unsound
+        return self._in_value and not self._unsound and not may_be_raw_path(self._value_start)
 
     def _read_string(self, text: str, at: int) -> int:
         if self._escaping:
@@ -68,8 +73,12 @@ class ArgumentPrefix:
             end += 1
         if not self._in_value:
             self._gap.append(text[at:end])
-        elif not self._in_string:
-            self._in_value, self._gap = False, ['{"":""']
+            return end
+        if len(self._value_start) < _PATH_START:
+            self._value_start = (self._value_start + text[at:end])[:_PATH_START]
+        if not self._in_string:
+            self._unsound |= len(self._value_start) == _PATH_START and may_be_raw_path(self._value_start)
+            self._in_value, self._value_start, self._gap = False, "", ['{"":""']
         return end
 
     def _read_structure(self, text: str, at: int) -> int:
@@ -92,6 +101,8 @@ class ArgumentPrefix:
 def _is_sound(gap: str, schema: Schema) -> bool:
     """Whether the members in `gap` need no repair, and its last one may be a string."""
     members = jsontext.object_in(gap)
-    if not members or schema.retype(members) is not members:
+    if not members:
         return False
-    return "string" in schema.member(next(reversed(members))).types
+    opening_key, _ = members.popitem()
+    members.pop("", None)
+    return is_settled(members, opening_key, schema)

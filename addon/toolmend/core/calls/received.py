@@ -17,6 +17,7 @@ class CallHeader:
     namespace: str = ""
     id_rule: Rule | None = None
     name_rule: Rule | None = None
+    detail: str = ""  # The old and the new name.
 
 
 @dataclass(eq=False)

@@ -52,6 +52,10 @@ class CallSender:
     def release(self, call: CheckedCall) -> CheckedCall:
         """Give a checked call its id, and write its arguments into the fragments that are held."""
         received = call.received
+        if call.header.name_rule and call.header.detail:
+            self._changes.note(call.header.name_rule, call.header.detail)
+        for repair in call.repairs:
+            self._changes.note(repair.rule, repair.detail)
         if not (received and received.live):
             call = replace(call, header=self._ids.settle(call.header, call.arguments, made=call.made))
         if received is None or call.made:
@@ -64,7 +68,9 @@ class CallSender:
             return
         header, tool = resolve_header(call, self._context, self._changes)
         schema = tool.schema if tool else Schema()
-        if not (tool and tool.freeform) and call.prefix.is_safe(schema):
+        # A name that is no tool's may yet turn out to wrap a call.
+        is_settled = not tool.freeform if tool else not (self._context.tools or self._context.stubs)
+        if is_settled and call.prefix.is_safe(schema):
             call.header, call.live = self._ids.settle(header, "", made=False), True
             self._live_schema = schema
 
@@ -79,12 +85,10 @@ class CallSender:
         received.held.clear()
         if not pieces:
             return rest
-        leading = trailing = 0
-        if Rule.ARGUMENTS_UNREADABLE not in call.rules:
-            leading, start = _agreeing((piece.text for piece in pieces[:-1]), rest)
-            backwards = (piece.text[::-1] for piece in reversed(pieces[leading + 1 :]))
-            trailing, length = _agreeing(backwards, rest[start:][::-1])
-            rest = rest[start : len(rest) - length]
+        leading, start = _agreeing((piece.text for piece in pieces[:-1]), rest)
+        backwards = (piece.text[::-1] for piece in reversed(pieces[leading + 1 :]))
+        trailing, length = _agreeing(backwards, rest[start:][::-1])
+        rest = rest[start : len(rest) - length]
         for piece in pieces[leading : len(pieces) - trailing]:
             piece.rewrite(rest, call.rules, self._changes)
             rest = ""

@@ -8,9 +8,11 @@ from ...rules import Rule
 from .. import finishes
 from ..model import Request
 from .deltas import DeltaMender
-from .document import REASONING_KEYS
+from .document import REASONING_KEYS, join_details
 from .entries import EntryReader
 from .request import names_a_tool
+
+_OTHER_OUTPUT = ("refusal", "audio", "images", "function_call", "executed_tools")
 
 
 @dataclass
@@ -42,13 +44,27 @@ class ChoiceReader:
     def is_finished(self) -> bool:
         return self.filtered_late or (bool(self.label) and not self._went_on)
 
+    @property
+    def reasoning(self) -> Json:
+        """The reasoning fields that the upstream sent, whole."""
+        said, fields = self.deltas.said, {}
+        if self.state.recovered_from_reasoning:
+            return {}
+        if "reasoning_details" in said:
+            fields["reasoning_details"] = join_details(said["reasoning_details"])
+        keys = () if self.deltas.made_reasoning else REASONING_KEYS
+        return fields | {key: "".join(said[key]) for key in keys if key in said}
+
     def read(self, event: Event, fields: Json, delta: Json, wire_index: int) -> None:
         if self.held_finish:
             self.drop_finish(Rule.FINISH_EARLY)
             self._went_on = self._went_on or any(delta.values())
         if len(delta) > 1 or "content" not in delta:
             self._read_reasoning(delta)
-        if (text := delta.get("content")) and type(text) is str:
+            self.state.has_other_output |= any(map(delta.get, _OTHER_OUTPUT))
+        if (text := delta.get("content")) and type(text) is not str:
+            self.state.has_other_output = True
+        elif text:
             self.deltas.said["content"].append(text)
             self.state.add_text(event, delta, "content")
             if moved := self.state.take_reasoning():
@@ -63,7 +79,8 @@ class ChoiceReader:
         """`deliberate` says that the end marker came, and not just silence."""
         label = finishes.standard_spelling(self.label)
         may_stop = label == "stop" and names_a_tool(self._request.body)
-        return Ending(self._finish(deliberate=deliberate), at_limit or self._at_limit, label == "tool_calls", may_stop)
+        finish, says_calls = self._finish(deliberate=deliberate), label == "tool_calls"
+        return Ending(finish, at_limit or self._at_limit, says_calls, may_stop, is_stated=bool(label))
 
     def hold_finish(self, event: Event, fields: Json) -> None:
         self.held_finish = HeldFinish(self._queue.hold(event, HoldReason.FINISH), fields)

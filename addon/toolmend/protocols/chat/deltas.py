@@ -8,7 +8,7 @@ from ... import jsontext
 from ...core import ChangeLog, Event, ReceivedCall
 from ...jsontext import Json, as_object, as_objects, as_one_or_more_objects, as_text
 from ...rules import Rule
-from ..errors import damage
+from ..faults import damage
 from ..model import Request, text_in
 from .document import REASONING_KEYS
 from .request import reads_parts

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...jsontext import Json, as_count, as_object, as_objects, as_one_or_more_objects, as_text
-from ..errors import error_message
+from ..faults import error_message
 from ..model import Reply, ReplyCall, argument_text, text_in
 from .errors import is_error
 

@@ -8,7 +8,7 @@ from ...core import ChangeLog, ChoiceState, Event, ReceivedCall
 from ...core.calls.router import Fragment
 from ...jsontext import Json, as_count, as_object, as_text
 from ...rules import Rule
-from ..errors import damage
+from ..faults import damage
 
 _OWN_KEYS = frozenset({"index", "id", "type", "function", "custom"})
 

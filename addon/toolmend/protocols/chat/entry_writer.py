@@ -63,9 +63,12 @@ class EntryWriter:
                     self._changes.set(listing.header_event, listing.header, key, value, Rule.CALL_RESENT)
 
     def _whole(self, call: CheckedCall, index: int) -> Json:
-        kind, key = ("custom", "input") if call.freeform else ("function", "arguments")
-        body = {"name": call.header.name, key: call.arguments}
-        return {"index": index, "id": call.header.id, "type": kind, kind: body, **self._entries.extras(call.received)}
+        return {"index": index, **whole_entry(call), **self._entries.extras(call.received)}
+
+
+def whole_entry(call: CheckedCall) -> Json:
+    kind, key = ("custom", "input") if call.freeform else ("function", "arguments")
+    return {"id": call.header.id, "type": kind, kind: {"name": call.header.name, key: call.arguments}}
 
 
 def _in_place(calls: Sequence[CheckedCall], order: list[ReceivedCall]) -> dict[ReceivedCall | None, int]:

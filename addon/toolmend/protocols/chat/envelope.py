@@ -11,6 +11,7 @@ _ENVELOPE_KEYS = frozenset({"id", "object", "created", "model", "choices"})
 class Envelope:
     def __init__(self, changes: ChangeLog, model: str, ids: IdSource) -> None:
         self.id: str | None = None
+        self.has_model = False  # The upstream has named it.
         self._changes, self._ids = changes, ids
         self._fields: Json = {"id": "", "object": CHUNK, "created": 0, "model": model}
         self._routine_keys = _ENVELOPE_KEYS
@@ -44,6 +45,7 @@ class Envelope:
     def _learn(self, chunk: Json) -> None:
         self.id = self._fields["id"] = as_text(chunk.get("id")) or f"chatcmpl-{self._ids.mint()}"
         self._ids.reply_id = self.id
+        self.has_model = bool(chunk.get("model"))
         self._fields["model"] = as_text(chunk.get("model")) or self._fields["model"]
         seconds = str(chunk.get("created")).partition(".")[0]
         self._fields["created"] = int(seconds) if seconds.isdecimal() and len(seconds) < 20 else 0

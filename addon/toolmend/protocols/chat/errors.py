@@ -23,7 +23,8 @@ def take_error(event: Event, changes: ChangeLog) -> Json | None:
     error = next(filter(None, (holder.get("error") for holder in (chunk, *choices))), None)
     labels = (as_text(fields.get("finish_reason")) for fields in choices)
     error = error or next(
-        (f"The upstream finished with {label!r}." for label in labels if label.lower() in FAILURES), None
+        (f"The upstream finished with {label!r}." for label in labels if label.lower().rpartition(": ")[2] in FAILURES),
+        None,
     )
     if not error:
         changes.remove(event, chunk, "error", Rule.DELTA_PADDING)
@@ -38,11 +39,7 @@ def take_error(event: Event, changes: ChangeLog) -> Json | None:
 
 def error_event(failure: Failure, changes: ChangeLog) -> Event:
     """The upstream's own fields stay: clients recover by its type and code."""
-    cause = failure.cause
-    own = as_object(cause.data.get("error")) if cause else {}
-    if cause and not own and not cause.data.get("error"):  # The fields stand in the chunk itself.
-        own = {key: cause.data[key] for key in ("type", "code", "param") if cause.data.get(key) not in (None, "error")}
-    error = (own if "message" in own else chat_error(failure)["error"] | own) | {"message": failure.message}
-    if cause and cause.data == {"error": error} and not cause.name and not cause.changed:
+    cause, error = failure.cause, chat_error(failure)
+    if cause and cause.data == error and not cause.name and not cause.changed:
         return cause
-    return changes.make({"error": error}, failure.rule)
+    return changes.make(error, failure.rule)

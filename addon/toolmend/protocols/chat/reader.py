@@ -8,7 +8,7 @@ from ...jsontext import Json, as_count, as_object, as_objects, as_one_or_more_ob
 from ...rules import Rule
 from ...wire import sse
 from ..decoding import KEEP_ALIVE_WORD
-from ..errors import error_message
+from ..faults import reported
 from ..model import Request
 from . import errors, layout
 from .choice import ChoiceReader
@@ -27,7 +27,15 @@ class ChatReader(ReplyReader):
         self.awaited_usage: QueueHold | None = None  # The hold on the end marker, while usage may still come.
         self._request, self._workspace = request, workspace
         self._changes, self._queue = workspace.changes, workspace.queue
+        self._ends_on_blank = False  # The latest chunk has lost its model, which is all that Ollama shows of an error.
         self._wants_one_choice = bool(request.body) and request.body.get("n") in (None, 1)
+
+    @property
+    def output_tokens(self) -> int:
+        return as_count(self.usage.latest.get("completion_tokens")) or 0
+
+    def only_choice(self) -> ChoiceState:
+        return self.choices[0] if self.choices else self._open_choice(0).state
 
     def read(self, event: Event) -> None:
         chunk = event.data
@@ -53,6 +61,8 @@ class ChatReader(ReplyReader):
         return self._endings(deliberate=True)
 
     def read_end_of_body(self) -> Sequence[Ending]:
+        if self._ends_on_blank and not any(choice.is_finished for choice in self.by_index.values()):
+            raise ReplyError(Rule.PARSER_FAILED, "The upstream's reply ends as Ollama's does when its parser fails.")
         return self._endings(deliberate=False)
 
     def read_late(self, event: Event) -> None:
@@ -75,7 +85,7 @@ class ChatReader(ReplyReader):
     def _endings(self, *, deliberate: bool) -> Sequence[Ending]:
         if not self.choices:
             raise ReplyError(Rule.DAMAGED_EVENT, "The upstream's reply holds no choice.")
-        at_limit = len(self.choices) == 1 and self._request.spent_by(self.usage.latest.get("completion_tokens"))
+        at_limit = len(self.choices) == 1 and self._request.spent_by(self.output_tokens)
         return [choice.ending(deliberate=deliberate, at_limit=at_limit) for choice in self.by_index.values()]
 
     def _read_unusual(self, event: Event) -> None:
@@ -85,7 +95,7 @@ class ChatReader(ReplyReader):
         for part in layout.split_choices(event, self._changes) if is_split else [event]:
             self._read_choices(part)
         if error:
-            raise ReplyError(Rule.MID_STREAM_ERROR, error_message(error), self._changes.make(error))
+            raise ReplyError.of(reported(error, self._changes.make(error)))
 
     def _read_annotation(self, event: Event, fields: Json) -> None:
         """Azure's asynchronous filter judges text that has been sent, even after the finish."""
@@ -97,7 +107,7 @@ class ChatReader(ReplyReader):
     def _read_choiceless(self, event: Event) -> None:
         chunk = event.data
         if event.name == b"error" or errors.is_error(chunk):
-            raise ReplyError(Rule.MID_STREAM_ERROR, error_message(chunk), event)
+            raise ReplyError.of(reported(chunk, event))
         self._changes.remove(event, chunk, "error", Rule.DELTA_PADDING)
         labels = (chunk.get("type"), chunk.get("object"), (event.name or b"").decode(errors="replace"))
         if not chunk.get("usage") and any(KEEP_ALIVE_WORD.fullmatch(as_text(label)) for label in labels):
@@ -112,6 +122,7 @@ class ChatReader(ReplyReader):
 
     def _read_choices(self, event: Event) -> None:
         chunk = event.data
+        self._ends_on_blank = chunk.get("model") == "" and self.envelope.has_model
         is_sound = chunk.get("object") == CHUNK and type(chunk.get("created")) is int and "model" in chunk
         if not is_sound or chunk.get("id", "") != self.envelope.id:
             self.envelope.mend(event)
@@ -157,9 +168,9 @@ class ChatReader(ReplyReader):
             self._changes.edited(event, Rule.CHUNK_SHAPE)
         if index and self._merges_choices():
             self._changes.set(event, fields, "index", index := 0, Rule.CHOICES_SPLIT)
-        return self.by_index.get(index) or self.open_choice(index)
+        return self.by_index.get(index) or self._open_choice(index)
 
-    def open_choice(self, index: int) -> ChoiceReader:
+    def _open_choice(self, index: int) -> ChoiceReader:
         if len(self.choices) >= limits.CALLS:
             raise limits.LimitError("choices in one reply", limits.CALLS)
         choice = self.by_index[index] = ChoiceReader(index, self._request, self._workspace)

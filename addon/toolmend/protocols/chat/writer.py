@@ -3,7 +3,19 @@
 from collections.abc import Sequence
 
 from ... import jsontext
-from ...core import Event, Failure, Finish, HoldReason, Label, Outcome, ReplyWriter, Workspace
+from ...core import (
+    Continuation,
+    Event,
+    Failure,
+    Finish,
+    FinishedCall,
+    FinishedTurn,
+    HoldReason,
+    Label,
+    Outcome,
+    ReplyWriter,
+    Workspace,
+)
 from ...jsontext import Json, as_object, as_objects
 from ...rules import Rule
 from ...wire import sse
@@ -11,6 +23,7 @@ from .. import finishes
 from ..model import Request
 from . import errors, strict
 from .choice import ChoiceReader, HeldFinish
+from .continuation import continuing_deltas
 from .entry_writer import EntryWriter
 from .envelope import has_extras
 from .reader import ChatReader
@@ -63,10 +76,33 @@ class ChatWriter(ReplyWriter):
         finish = self._envelope.chunk({"index": 0, "delta": {}, "finish_reason": "error"})
         self._queue.send(self._changes.make(finish, failure.rule))
 
-    def keep_alive(self, *, ended: bool) -> Event:
+    def write_continuation(self, continuation: Continuation) -> None:
+        [choice], rule = self._reader.by_index.values(), continuation.rule
+        for event in self._queue:
+            if event.data.get("usage"):
+                self._changes.remove(event, event.data, "usage", rule)
+        deltas = list(continuing_deltas(continuation))
+        if choice.deltas.opening is None:
+            deltas.insert(0, {"role": "assistant"})
+        self._queue.send(*(self._chunk(choice, delta, rule) for delta in deltas))
+        has_calls = any("tool_calls" in delta for delta in deltas)
+        self._queue.send(self._chunk(choice, {}, rule, finish="tool_calls" if has_calls else "stop"))
+        if counts := as_object(continuation.document.get("usage")):
+            usage = continuation.usage(counts, "completion_tokens")
+            self._queue.send(self._changes.make(self._envelope.chunk() | {"usage": usage}, rule))
+        self._queue.send(self._verbatim(sse.DONE_EVENT))
+
+    def finished_turns(self, outcomes: Sequence[Outcome]) -> list[FinishedTurn]:
+        turns = []
+        for choice, outcome in zip(self._reader.by_index.values(), outcomes, strict=True):
+            if calls := [FinishedCall.of(call, choice.entries.extras(call.received)) for call in outcome.calls]:
+                turns.append(FinishedTurn(calls, choice.reasoning))
+        return turns
+
+    def keep_alive(self) -> Event:
         """An empty delta if there can be one, since a comment does not reset LangChain's idle timer."""
         choice = next(iter(self._reader.by_index.values()), None)
-        if ended or not choice or not choice.deltas.opening:
+        if not choice or not choice.deltas.opening:
             return self._verbatim(sse.COMMENT)
         opening, delta = choice.deltas.opening
         idle = {}

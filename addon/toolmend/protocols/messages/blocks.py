@@ -7,7 +7,7 @@ from ...core import Event, ReceivedCall, ReplyError, Workspace
 from ...jsontext import Json, as_count, as_object, as_text
 from ...rules import Rule
 from .. import typed_events
-from ..errors import damage
+from ..faults import damage
 from ..model import argument_text, is_from_code
 from ..parts import PartKind, PartList, ReplyPart
 from .document import DELTAS, block_events, delta_type, start_event, stop_event
@@ -20,6 +20,12 @@ class ContentBlock(ReplyPart):
     fields: Json = field(default_factory=dict)  # The `content_block` of its start.
     guest: "ContentBlock | None" = None  # The block made for deltas of another type that came under its index.
     queued: list[Event] = field(default_factory=list)  # Such deltas, if this is a call that is still open.
+    deltas: list[Json] = field(default_factory=list)  # Those of a thinking block, which a server may need back.
+
+    def whole(self) -> Json:
+        pieces = [self.fields, *self.deltas]
+        keys = [key for key in ("thinking", "signature") if key in self.fields]
+        return self.fields | {key: "".join(as_text(piece.get(key)) for piece in pieces) for key in keys}
 
 
 class BlockReader:
@@ -69,6 +75,7 @@ class BlockReader:
         if block.kind is PartKind.CALL:
             block.call = self._open_call(event, fields)
         self.parts.open(block, event)
+        self.parts.choice.has_other_output |= block.kind is PartKind.OPAQUE and block_type != "redacted_thinking"
         if block.kind in (PartKind.TEXT, PartKind.REASONING):
             for key in (block_type, "signature") if block.kind is PartKind.REASONING else (block_type,):
                 self._changes.set(event, fields, key, as_text(fields.get(key)), Rule.FIELD_MISSING)
@@ -107,7 +114,10 @@ class BlockReader:
         self.parts.send(event, block)
         if block.call:
             self.parts.choice.add_arguments(block.call, event, delta, key)
-        elif key != "signature":
+            return
+        if block.kind is PartKind.REASONING:
+            block.deltas.append(delta)
+        if key != "signature":
             self.parts.add_text(block, event, delta, key)
 
     def _rehouse(

@@ -6,7 +6,7 @@ from ...core import Ending, Event, Finish, HoldReason, QueueHold, ReplyError, Re
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...rules import Rule
 from .. import finishes, typed_events
-from ..errors import damage, error_message
+from ..faults import damage, reported
 from ..model import Request, is_from_code
 from .blocks import BlockReader
 from .document import block_events
@@ -35,6 +35,10 @@ class MessagesReader(ReplyReader):
         self._changes, self._queue = workspace.changes, workspace.queue
         self._went_on = False  # More came after the finish, so only `message_stop` can be believed.
 
+    @property
+    def output_tokens(self) -> int:
+        return as_count(self.usage.get("output_tokens")) or 0
+
     def read(self, event: Event) -> Sequence[Ending] | None:
         kind = typed_events.type_of(event, self._changes)
         self.blocks.parts.show_if_closed()
@@ -47,7 +51,7 @@ class MessagesReader(ReplyReader):
             self.start()
             return self._read_body(event, kind)
         if kind == "error":
-            raise ReplyError(Rule.MID_STREAM_ERROR, error_message(event.data), event)
+            raise ReplyError.of(reported(event.data, event))
         if kind == "message_start":
             self._read_start(event)
         elif "partial_json" in as_object(event.data.get("delta")):
@@ -160,8 +164,8 @@ class MessagesReader(ReplyReader):
         for block in list(self.blocks.parts.all):
             self.blocks.close(block)
         self._move_after_blocks(finish)
-        at_limit = self._request.spent_by(self.usage["output_tokens"])
-        return [Ending(_finish_of(finish), at_limit, says_calls=stop_reason(finish) == "tool_use")]
+        at_limit = self._request.spent_by(self.output_tokens)
+        return [Ending(_finish_of(finish), at_limit, stop_reason(finish) == "tool_use", is_stated=bool(finish.raw))]
 
     def _supply_finish(self) -> Event:
         delta = {"stop_reason": "tool_use" if self.blocks.parts.choice.calls else "end_turn", "stop_sequence": None}

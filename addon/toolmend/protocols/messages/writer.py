@@ -3,8 +3,19 @@
 from collections.abc import Sequence
 
 from ... import jsontext
-from ...core import CheckedCall, Event, Failure, Finish, Label, Outcome, ReplyWriter, Workspace
-from ...jsontext import Json, as_object
+from ...core import (
+    CheckedCall,
+    Continuation,
+    Event,
+    Failure,
+    Finish,
+    FinishedTurn,
+    Label,
+    Outcome,
+    ReplyWriter,
+    Workspace,
+)
+from ...jsontext import Json, as_object, as_objects, as_text
 from ...rules import Rule
 from ...wire import sse
 from .. import typed_events
@@ -37,6 +48,7 @@ class MessagesWriter(ReplyWriter):
         if outcome.finish is Finish.CUT:
             self._drop_finish(Rule.FINISH_EARLY)
             self._parts.drop_calls(Rule.TRUNCATED_CALL)
+            self._parts.show()
             return
         made = self._parts.settle(outcome, _text_of)
         for block in self._parts.all:
@@ -54,13 +66,35 @@ class MessagesWriter(ReplyWriter):
         self._parts.drop_calls(rule)
 
     def write_error(self, failure: Failure) -> None:
+        self._parts.show()
         cause = failure.cause
         if cause and isinstance(as_object(cause.data.get("error")).get("message"), str):
             self._queue.send(cause)
         else:
             self._queue.send(typed_events.make(self._changes, messages_error(failure), failure.rule))
 
-    def keep_alive(self, *, ended: bool) -> Event:
+    def write_continuation(self, continuation: Continuation) -> None:
+        reader, rule, document = self._reader, continuation.rule, continuation.document
+        reader.start()
+        for block in list(self._parts.all):
+            reader.blocks.close(block)
+        self._queue.send(*self._parts.settle_text(_text_of, rule))
+        for fields in as_objects(document.get("content")):
+            if fields.get("type") == "text":
+                fields["text"] = continuation.unsaid(as_text(fields.get("text")))
+            if fields.get("text") != "":
+                self._queue.send(*self._parts.make_whole(ContentBlock(PartKind.OPAQUE), block_events(fields), [rule]))
+        self._queue.send(*(event for call in continuation.calls for event in self._call_events(call)))
+        delta = {"stop_reason": document.get("stop_reason", "tool_use"), "stop_sequence": document.get("stop_sequence")}
+        counts = as_object(document.get("usage")) or {"output_tokens": reader.output_tokens}
+        finish = {"type": "message_delta", "delta": delta, "usage": continuation.usage(counts, "output_tokens")}
+        self._queue.send(*(typed_events.make(self._changes, data, rule) for data in (finish, {"type": "message_stop"})))
+
+    def finished_turns(self, outcomes: Sequence[Outcome]) -> list[FinishedTurn]:
+        thinking = (block for block in self._parts.all if "thinking" in as_text(block.fields.get("type")))
+        return self._parts.finished_turns(outcomes, (block.whole() for block in thinking))
+
+    def keep_alive(self) -> Event:
         return Event(self._changes.now, {}, _PING)
 
     def can_merge(self, head: Event, last: Event) -> bool:

@@ -42,6 +42,7 @@ class ItemReader:
             item.call = self._choice.router.open(ReceivedCall(freeform=item_type == "custom_tool_call"))
         item.learn(copy)
         item.runnable = is_runnable(copy)
+        self._choice.has_other_output |= item.kind is PartKind.OPAQUE
         self.registry.add(item)
         return self.parts.open(item, event)
 
@@ -112,6 +113,7 @@ class ItemReader:
         elif strand.family is OUTPUT_TEXT or item.kind is PartKind.REASONING:
             self.parts.add_text(item, event, event.data, "delta")
         else:
+            self._choice.has_other_output = True
             self.parts.show_if_decided()
 
     def _catch_up(self, item: Item, strand: Strand, whole: str) -> None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from ...core import CheckedCall
+from ...core import CheckedCall, Continuation
 from ...jsontext import Json, as_objects, as_text
 from ..parts import PartKind
-from .grammar import BY_CALL_TYPE, BY_PART_TYPE, ITEM_ADDED, ITEM_DONE, REASONING_TEXT, Family
+from .grammar import BY_CALL_TYPE, BY_PART_TYPE, ITEM_ADDED, ITEM_DONE, OUTPUT_TEXT, REASONING_TEXT, Family
 from .item import KINDS, Item
-from .registry import ItemRegistry
+from .registry import ItemRegistry, is_phantom
 
 
 def call_item(registry: ItemRegistry, call: CheckedCall) -> tuple[Item, list[Json]]:
@@ -19,6 +19,18 @@ def call_item(registry: ItemRegistry, call: CheckedCall) -> tuple[Item, list[Jso
 
 def reasoning_item(registry: ItemRegistry, text: str) -> tuple[Item, list[Json]]:
     return _new_item(registry, {"type": "reasoning", "summary": [], "content": [REASONING_TEXT.part(text)]})
+
+
+def continuing_items(registry: ItemRegistry, continuation: Continuation) -> Iterator[tuple[Item, list[Json]]]:
+    for copy in as_objects(continuation.document.get("output")):
+        if registry.knows(copy.get("id")) and not copy.get("encrypted_content"):
+            copy["id"] = registry.new_id(KINDS.get(as_text(copy.get("type")), PartKind.OPAQUE))
+        for part in as_objects(copy.get("content")):
+            if part.get("type") == OUTPUT_TEXT.part_type:
+                part["text"] = continuation.unsaid(as_text(part.get("text")))
+        if not is_phantom(copy):
+            yield play(copy)
+    yield from (call_item(registry, call) for call in continuation.calls)
 
 
 def _new_item(registry: ItemRegistry, copy: Json) -> tuple[Item, list[Json]]:

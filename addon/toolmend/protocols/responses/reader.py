@@ -6,7 +6,7 @@ from ...core import Ending, Event, Finish, HoldReason, ReplyError, ReplyReader, 
 from ...jsontext import Json, as_object, as_objects, as_text
 from ...rules import Rule
 from .. import typed_events
-from ..errors import error_message
+from ..faults import reported
 from ..model import Request
 from .grammar import BY_DELTA, BY_DONE, ENDINGS, ITEM_ADDED, ITEM_DONE, OPENINGS, PART_EVENTS
 from .item import Item
@@ -28,8 +28,13 @@ class ResponsesReader(ReplyReader):
         self.ending: Event | None = None  # The writer queues it.
         self.listed: dict[Item, Json] = {}  # The copies in the ending's `output`.
         self.error: Event | None = None  # It is held, and only `response.failed` may follow.
+        self._output_tokens: int = 0
         self._request, self._workspace = request, workspace
         self._changes, self._queue, self._parts = workspace.changes, workspace.queue, self.items.parts
+
+    @property
+    def output_tokens(self) -> int:
+        return self._output_tokens
 
     def read(self, event: Event) -> Sequence[Ending] | None:
         kind = typed_events.type_of(event, self._changes)
@@ -121,20 +126,18 @@ class ResponsesReader(ReplyReader):
 
     def _read_error(self, event: Event) -> None:
         self.error = event
-        self._changes.note(Rule.MID_STREAM_ERROR, error_message(event.data))
         self._queue.hold(event, HoldReason.FINISH)
         self._queue.send(event)
 
     def _fail_after_error(self, failed: Event | None) -> None:
         if self.error:
-            raise ReplyError(Rule.MID_STREAM_ERROR, error_message(self.error.data), failed)
+            raise ReplyError.of(reported(self.error.data, failed or self.error))
 
     def _read_ending(self, event: Event) -> Sequence[Ending]:
         response = event.data["response"] = as_object(event.data.get("response"))
         said = (ENDINGS.get(event.data["type"]), response.get("status"))
         if "failed" in said or "cancelled" in said:
-            message = error_message(response) if response.get("error") else "The upstream's response failed."
-            raise ReplyError(Rule.MID_STREAM_ERROR, message, event)
+            raise ReplyError.of(reported({"error": response.get("error") or "The upstream's response failed."}, event))
         is_complete = "incomplete" not in said
         self.set_status(event, "completed" if is_complete else "incomplete", Rule.FINISH_WRONG)
         self._mend_response(event, response)
@@ -142,12 +145,12 @@ class ResponsesReader(ReplyReader):
         for item in list(self._parts.all):
             if is_complete or item.made_by or item.call:
                 self.items.close(item, self.listed.get(item))
-        at_limit = self._request.spent_by(mend_usage(event, response, self._changes).get("output_tokens"))
+        self._output_tokens = mend_usage(event, response, self._changes).get("output_tokens", 0)
+        at_limit = self._request.spent_by(self._output_tokens)
         reason = as_text(as_object(response.get("incomplete_details")).get("reason"))
         self.ending = event
-        return [
-            Ending(Finish.NORMAL if is_complete else _INCOMPLETE.get(reason, Finish.LENGTH), at_limit, may_stop=True)
-        ]
+        finish = Finish.NORMAL if is_complete else _INCOMPLETE.get(reason, Finish.LENGTH)
+        return [Ending(finish, at_limit, may_stop=True, is_stated=bool(event.raw))]
 
     def _adopt_output(self, output: list[Json]) -> None:
         """Match the ending's copies to the items, and open those that appear nowhere else."""

@@ -20,6 +20,9 @@ class ItemRegistry:
     def new_id(self, kind: PartKind) -> str:
         return f"{_ID_PREFIXES[kind]}_{self._mint()}"
 
+    def knows(self, item_id: object) -> bool:
+        return as_text(item_id) in self._by_id
+
     def add(self, item: Item) -> None:
         """Register an item. It gets an id of its own if it has none, but is still found under the upstream's."""
         given = item.id

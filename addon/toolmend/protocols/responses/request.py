@@ -8,8 +8,7 @@ from ..model import Request, permitted_names, text_in
 
 
 def read_request(body: Json) -> Request:
-    given = body.get("input")
-    items = [{"role": "user", "content": given}] if isinstance(given, str) else as_objects(given)
+    items = _items(body)
     # A tool search lists the tools that it loaded in an item of the input.
     declared = [entry for holder in (body, *items) if "tools" in holder for entry in as_objects(holder["tools"])]
     context = RequestContext(
@@ -18,7 +17,19 @@ def read_request(body: Json) -> Request:
         json_format=as_text(as_object(as_object(body.get("text")).get("format")).get("type")).startswith("json"),
         read_history=lambda: _read_history(items),
     )
-    return Request(body, context, as_count(body.get("max_output_tokens")))
+    is_stateful = any(map(body.get, ("previous_response_id", "conversation", "store", "background")))
+    return Request(body, context, as_count(body.get("max_output_tokens")), is_stateful=is_stateful)
+
+
+def with_note(body: Json, text_sent: str, note: str) -> Json:
+    said = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text_sent}]}
+    told = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": note}]}
+    return body | {"input": [*_items(body), *([said] if text_sent.strip() else ()), told]}
+
+
+def _items(body: Json) -> list[Json]:
+    given = body.get("input")
+    return [{"role": "user", "content": given}] if isinstance(given, str) else as_objects(given)
 
 
 def _read_history(items: list[Json]) -> History:

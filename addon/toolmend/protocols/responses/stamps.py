@@ -54,8 +54,8 @@ class EventStamper:
         if [*map(id, output)] != [*map(id, response["output"])]:
             response["output"] = output
             reasons = (item.dropped_by or (None if item in listed else item.made_by) for item in items)
-            rule = next(filter(None, reasons), Rule.COPIES_DISAGREE)
-            self._changes.edited(ending, rule if ending.raw else Rule.EVENT_MISSING)
+            if ending.raw:
+                self._changes.edited(ending, next(filter(None, reasons), Rule.COPIES_DISAGREE))
 
     def _stamp_text_event(self, event: Event, item: Item, strand: Strand) -> None:
         data = event.data

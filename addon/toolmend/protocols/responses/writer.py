@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 
 from ... import jsontext
-from ...core import CheckedCall, Event, Failure, Label, Outcome, ReplyWriter, Workspace
-from ...jsontext import as_count, as_object, as_objects, as_text
+from ...core import CheckedCall, Continuation, Event, Failure, FinishedTurn, Label, Outcome, ReplyWriter, Workspace
+from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...rules import Rule
 from ...wire import sse
+from .. import typed_events
 from ..errors import failed_response_error
 from ..model import Request
+from ..parts import PartKind
 from .document import is_call
 from .grammar import BY_CALL_TYPE, BY_DELTA, IN_PROGRESS, OUTPUT_TEXT
 from .item import Item
-from .playing import call_item
+from .playing import call_item, continuing_items
 from .reader import ResponsesReader
 from .stamps import EventStamper
 
@@ -36,6 +38,7 @@ class ResponsesWriter(ReplyWriter):
         [outcome], ending = outcomes, self._reader.ending
         if ending is None:
             self._parts.drop_calls(Rule.TRUNCATED_CALL)
+            self._parts.show()
             return
         made = self._parts.settle(outcome, self._text_of)
         for item in self._parts.all:
@@ -55,7 +58,9 @@ class ResponsesWriter(ReplyWriter):
     def write_error(self, failure: Failure) -> None:
         reader, rule = self._reader, failure.rule
         created = reader.start({})
-        event = failure.cause or reader.ending or self._changes.make({"type": "", "response": dict(created)}, rule)
+        self._parts.show()
+        failed = None if failure.cause is reader.error else failure.cause
+        event = failed or reader.ending or self._changes.make({"type": "", "response": dict(created)}, rule)
         response = event.data["response"] = as_object(event.data.get("response"))
         reader.ending = None
         reader.set_status(event, "failed", rule)
@@ -65,9 +70,30 @@ class ResponsesWriter(ReplyWriter):
         self._changes.set(event, response, "output", harmless, rule)
         self._queue.send(event)
 
-    def keep_alive(self, *, ended: bool) -> Event:
+    def write_continuation(self, continuation: Continuation) -> None:
+        reader, rule = self._reader, continuation.rule
+        created = reader.start({})
+        if reader.error:
+            self._changes.drop(reader.error, rule)
+        for item in list(self._parts.all):
+            self._items.close(item)
+        self._queue.send(*self._parts.settle_text(self._text_of, rule))
+        for played in continuing_items(self._items.registry, continuation):
+            self._queue.send(*self._parts.make_whole(*played, [rule]))
+        response: Json = created | continuation.document | {"id": created["id"], "status": "completed", "output": []}
+        if counts := as_object(response.get("usage")):
+            response["usage"] = continuation.usage(counts, "output_tokens")
+        reader.ending = typed_events.make(self._changes, {"type": "response.completed", "response": response}, rule)
+        reader.listed = {}
+        self._queue.send(reader.ending)
+
+    def finished_turns(self, outcomes: Sequence[Outcome]) -> list[FinishedTurn]:
+        items = (item for item in self._parts.all if item.kind is PartKind.REASONING)
+        return self._parts.finished_turns(outcomes, (item.sent_copy or item.latest for item in items))
+
+    def keep_alive(self) -> Event:
         """Codex's idle timer ignores comments. The last number is repeated, so that no later event changes."""
-        if ended or self._stamper.sequence < 0:
+        if self._stamper.sequence < 0:
             return Event(self._changes.now, {}, sse.COMMENT)
         data = {"type": IN_PROGRESS, "response": self._reader.created, "sequence_number": self._stamper.sequence}
         return Event(self._changes.now, {}, sse.encode(jsontext.to_bytes(data), IN_PROGRESS.encode()))

@@ -21,7 +21,6 @@ from ..saving import saved
 from . import messages, pairing, unhandled
 from .handled import HandledFlow
 from .sweeper import Sweeper
-from .turns import Turns
 
 _QUICKLY_UNPACKED = 1 << 21  # Bytes. Unpacking a longer recording on the event loop would stall other streams.
 _SUPPLY_A_KEY = (
@@ -38,7 +37,6 @@ class Repair:
     def __init__(self, options: Options) -> None:
         self.active: WeakKeyDictionary[http.HTTPFlow, HandledFlow] = WeakKeyDictionary()
         self._options = options
-        self._turns = Turns()
         self._sweeper = Sweeper()
         self._restore_stream: Callable[[], None] = lambda: None
 
@@ -106,7 +104,6 @@ class Repair:
         self.active[flow].advice = advice
         if not exchange.policy.observe and not messages.is_signed(request):
             messages.ask_for_plain_reply(request)
-            self._turns.restore(flow, self.active[flow], keys.credential_of(request))
         return exchange
 
     def _is_wanted(self, flow: http.HTTPFlow) -> bool:
@@ -149,7 +146,6 @@ class Repair:
     def _finish(self, flow: http.HTTPFlow, handled: HandledFlow, record: Record) -> None:
         del self.active[flow]
         flow.request = handled.message
-        self._turns.finish(flow, handled)
         if flow.response and flow.response.stream:
             messages.keep_sent_body(flow.response, record.client)
         saved.store(flow, record, handled.request.model)

@@ -1,5 +1,5 @@
 """One small reply for each rule that a reply alone can show. `toolmend rules NAME` runs them."""
 
-from . import markup, replies
+from . import markup, near_misses, replies
 
-EXAMPLES = replies.EXAMPLES | markup.EXAMPLES
+EXAMPLES = replies.EXAMPLES | near_misses.EXAMPLES | markup.EXAMPLES

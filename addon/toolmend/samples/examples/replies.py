@@ -10,6 +10,7 @@ from ..field_reports import OBJECT_ARGUMENTS, REPEATED_HEADER
 from ..sample import DONE, Sample, request_for, to_stream
 from .shorthand import HI, LS, PWD, ROLE, STOP, chat, says, with_arguments, with_calls
 
+_LEAK = "<function=bash><parameter=command>ls</parameter></function>"
 _CALLED_BEFORE = [{"role": "assistant", "tool_calls": [header(LS)]}, {"role": "tool", "content": "a.txt"}]
 
 
@@ -94,6 +95,10 @@ EXAMPLES: dict[Rule, Sample] = {
     Rule.FINISH_CROWDED: Sample([ROLE, chunk({"tool_calls": [header(LS)]}, "tool_calls"), DONE]),
     Rule.FINISH_UNKNOWN: with_calls(header(LS), finish="preempted"),
     Rule.TRUNCATED_CALL: with_arguments('{"command":"rm -r build'),
+    Rule.REPLY_EMPTY: chat(chunk({"reasoning_content": "I should list it."})),
+    Rule.CALL_LOST: chat(finish="tool_calls"),
+    Rule.PARSER_FAILED: Sample([ROLE, HI, {"error": {"message": "XML syntax error on line 3: unexpected EOF"}}]),
+    Rule.CALL_IN_ERROR: Sample([ROLE, HI, {"error": {"message": f"Failed to parse input at pos 3: {_LEAK}"}}]),
     Rule.TRUNCATED_REPLY: Sample([ROLE, HI]),
     Rule.MID_STREAM_ERROR: chat(calls(header(LS)), {"error": "The worker was lost."}),
     Rule.DAMAGED_EVENT: chat(calls(header('{"command":"rm -r out')), b'data: {"choi\n\n', calls(fragment('"}'))),

@@ -25,7 +25,7 @@ CASES = {
 def test_frames_keep_their_bytes_however_they_are_split(name):
     body, expected = CASES[name]
     for step in range(1, len(body) + 1):
-        reader = sse.Reader()
+        reader = sse.SseReader()
         frames = [
             frame for at in range(0, len(body), step) for frame in reader.feed(body[at : at + step])
         ] + reader.close()
