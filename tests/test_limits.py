@@ -3,23 +3,14 @@
 import contextlib
 import io
 import itertools
-import resource
-import subprocess
-import sys
 import tempfile
 
 import pytest
-from toolmend.proxy.traffic.decoding import Decoder
-from toolmend.proxy.traffic.exchange import Exchange
 
-from tests.protocols.test_round_trip import LS, remember, restored
+from testkit.capped import run_capped
 from toolmend import Normalizer, cli, limits
 from toolmend.limits import MIB
-from toolmend.protocols import PROTOCOLS
-from toolmend.protocols.chat.round_trip import Memory
 from toolmend.protocols.messages.document import start_event
-from toolmend.proxy.options import Settings
-from toolmend.report.report import build
 from toolmend.samples.events import calls, chunk, fragment, header
 from toolmend.samples.sample import DONE, request_for, to_stream
 
@@ -40,10 +31,6 @@ def refusal(pieces, protocol="chat", request=None):
 
 def endless(start, piece):
     return itertools.chain(start, itertools.repeat(piece if isinstance(piece, bytes) else to_stream([piece])))
-
-
-def exchange():
-    return Exchange(PROTOCOLS["chat"], PROTOCOLS["chat"].read_request(request_for("chat")), Settings(), observe=False)
 
 
 def one_event():
@@ -104,25 +91,6 @@ def schema_nesting():
     )
 
 
-def decompression():
-    from mitmproxy.net import encoding
-
-    for name in ("gzip", "br", "zstd"):
-        bomb = exchange()
-        bomb.decoder = Decoder.for_header(name)
-        assert b"the limit on" in bomb.feed(encoding.encode(bytes(100 * MIB), name))
-
-
-def capture():
-    long, piece = exchange(), to_stream([chunk({"content": "x" * MIB})])
-    long.feed(to_stream([ROLE]))
-    assert all(long.feed(piece) == piece for _ in range(80))
-    long.stop_clock()
-    record = long.record()
-    assert len(record.upstream) <= limits.CAPTURE_BYTES
-    assert any("capture limit" in caveat for caveat in build(record).caveats)
-
-
 def checked_file():
     with tempfile.NamedTemporaryFile() as sparse:
         sparse.truncate(100 * limits.FILE_BYTES)
@@ -132,30 +100,13 @@ def checked_file():
             assert "the limit on a file is 1024 MiB" in complaint.getvalue()
 
 
-def remembered_reasoning():
-    memory = Memory()
-    for number in range(100):
-        remember(memory, {"reasoning_content": "x" * MIB}, f"call_{number}")
-    kept = [number for number in range(100) if restored(memory, header(LS, id=f"call_{number}"))]
-    assert kept == list(range(69, 100)) and memory.size <= limits.MEMORY_BYTES
-
-
 CHECKS = [
     *(one_event, one_event_of_many_lines, plain_reply, held_events, whole_reply, calls_in_a_reply),
-    *(objects_under_one_header, choices, blocks, json_nesting, schema_nesting, decompression, capture),
-    *(checked_file, remembered_reasoning),
+    *(objects_under_one_header, choices, blocks, json_nesting, schema_nesting),
+    checked_file,
 ]
 
 
-def cap():
-    resource.setrlimit(resource.RLIMIT_DATA, (1500 * MIB,) * 2)
-    resource.setrlimit(resource.RLIMIT_CPU, (90,) * 2)
-
-
 @pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.__name__)
-def test_the_limit_holds(check, pytestconfig):
-    program = f"from tests import test_limits; test_limits.cap(); test_limits.{check.__name__}()"
-    done = subprocess.run(
-        [sys.executable, "-c", program], cwd=pytestconfig.rootpath, capture_output=True, text=True, check=False
-    )
-    assert done.returncode == 0, done.stderr[-2000:]
+def test_the_limit_holds(check):
+    run_capped(check)

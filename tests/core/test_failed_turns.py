@@ -29,6 +29,7 @@ FAILED = {
     "unknown tool": ([Part(['<tool_call>{"name":"rm","arguments":{}}</tool_call>'])], FailureReason.UNKNOWN_TOOL, ""),
     "bare JSON": ([Part(['{"name":"bash","arguments":{"command":"rm"}}'])], FailureReason.BARE_JSON, ""),
 }
+OTHER_MODE = {"wrong-mode", "sse-spelling"}  # What a plain reply shows when it is read as a stream.
 PARSER_ERROR = "Failed to parse input at pos 3: <function=bash><parameter=command>ls</parameter></function>"
 
 
@@ -46,6 +47,7 @@ def later_try(first, body):
 
 def error_event(protocol, message):
     event = {"error": message} if protocol == "ollama" else {"type": "error", "error": {"message": message}}
+    event |= {"sequence_number": 99} if protocol == "responses" else {}
     return bodies.to_frame(event, PROTOCOLS[protocol].framing).raw
 
 
@@ -67,7 +69,7 @@ def test_a_later_try_continues_a_failed_turn(protocol, kind, streamed):
     result = again.result
     assert (result.text.strip(), result.runnable, result.finish) == (text, [("bash", {"command": "ls"})], "tool_calls")
     assert result.reasoning.endswith("Hm.") and 12 + 5 + 12 in result.usage.values() and 30 in result.usage.values()
-    assert again.rules <= {"wrong-mode"} and first.called == ["bash"] and first.close() == b""
+    assert again.rules <= OTHER_MODE and first.called == ["bash"] and first.close() == b""
 
 
 @pytest.mark.parametrize("kind", [kind for kind in FAILED if kind != "bare JSON"])
@@ -135,7 +137,7 @@ def test_a_whole_call_in_a_parsers_error_takes_its_place(protocol, streamed):
     as_status = Normalizer(request, protocol=protocol).read_error(500, json.dumps({"error": PARSER_ERROR}).encode())
     for out in (in_stream, as_status):
         again = normalize(out, protocol)
-        assert again.result.runnable == [("bash", {"command": "ls"})] and again.rules <= {"wrong-mode"}
+        assert again.result.runnable == [("bash", {"command": "ls"})] and again.rules <= OTHER_MODE
 
 
 @pytest.mark.parametrize("message", [PARSER_ERROR[:-30], PARSER_ERROR.replace("Failed to parse input", "Overloaded")])

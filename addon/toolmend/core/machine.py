@@ -72,6 +72,9 @@ class ReplyMachine:
         self.workspace.intake.already_taken = True
         try:
             self.read(event)
+        except Exception:
+            self._queue.surrender()  # It holds only this run, which must not be sent twice.
+            raise
         finally:
             self.workspace.intake.already_taken = False
             del self.output[start:]

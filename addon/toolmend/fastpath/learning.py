@@ -12,7 +12,7 @@ What stands beside the text, in the object that holds it, is part of what the mo
 repeat the text. Any other difference, such as an index or an id that the machine rewrote, gives no template.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .layout import EventLayout, Path, parse
@@ -30,7 +30,7 @@ def learn(earlier: TemplateSample, later: TemplateSample, known: EventTemplate |
     if earlier.field.take != later.field.take:
         return None
     try:
-        template = _Pair(earlier, later).template(known.kinds if known and known.take == later.field.take else {})
+        template = _Pair(earlier, later).template(known.kinds if known and known.take == later.field.take else ())
     except (_UnlikeError, ValueError, LookupError):
         return None
     return template if template.resume(earlier) and template.resume(later) else None
@@ -46,12 +46,12 @@ class _Pair:
         if self._texts != _both(self._sent, self._text_path) or not all(type(text) is str for text in self._texts):
             raise _UnlikeError
 
-    def template(self, known: dict[Path, SlotKind]) -> EventTemplate:
+    def template(self, known: Iterable[Path]) -> EventTemplate:
         kinds = {self._text_path: SlotKind.TEXT}
         still_there = (path for path in known if _ABSENT not in _both(self._received, path))
         for path in (*_differences(*self._received, ()), *still_there):
             slot, kind = self._classify(path)
-            kinds[slot] = SlotKind.COPIED if kind is SlotKind.RISING and known.get(slot) is SlotKind.COPIED else kind
+            kinds[slot] = kind
         later, client, counter = self._later, None, None
         if later.written != later.raw:
             copied = [path for path, kind in kinds.items() if kind is not SlotKind.STEPPING and self._is_copied(path)]

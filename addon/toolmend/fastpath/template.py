@@ -85,8 +85,12 @@ class EventTemplate:
                 return False
             self._count = sent[self._sources.index(-1)] if -1 in self._sources else 0
             written = self._fill(self._client, values)
+        if written != sample.written:
+            return False
+        # A number that the machine has now let stand still, or fall, need not rise.
+        self._rising = [slot for slot in self._rising if not self._values or values[slot] > self._values[slot]]
         self._values = values
-        return written == sample.written
+        return True
 
     def take_run(self, number: int) -> tuple[Event, TemplateSample]:
         """One event that stands for all that were forwarded, and the last of them as a sample."""

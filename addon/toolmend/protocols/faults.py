@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ..core import Event, Failure, ReplyError
-from ..jsontext import Json, as_object
+from ..jsontext import Json
 from ..rules import Rule
 from ..wire import body
-from .model import argument_text
+from .model import argument_text, error_message
 
 _EXCERPT = 120
 _MOST_QUOTES = 64
@@ -26,14 +26,6 @@ def damage(remains: object) -> ReplyError:
     """An event, or a part of one that may hold text or arguments, cannot be read."""
     excerpt = argument_text(remains)[:_EXCERPT]
     return ReplyError(Rule.DAMAGED_EVENT, f"The upstream sent an event that cannot be read: {excerpt!r}")
-
-
-def error_message(event: Json) -> str:
-    """The message of an event or document that reports an error, in any of the spellings in use."""
-    error = event.get("error") or as_object(event.get("base_resp")) or event
-    if isinstance(error, dict):
-        error = error.get("message") or error.get("msg") or error.get("status_msg") or error.get("detail") or error
-    return argument_text(error)
 
 
 def reported(error: Json, cause: Event | None) -> Failure:

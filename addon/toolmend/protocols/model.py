@@ -83,6 +83,14 @@ def is_from_code(call: Json) -> bool:
     return as_object(call.get("caller")).get("type") not in (None, "direct")
 
 
+def error_message(event: Json) -> str:
+    """The message of an event or document that reports an error, in any of the spellings in use."""
+    error = event.get("error") or as_object(event.get("base_resp")) or event
+    if isinstance(error, dict):
+        error = error.get("message") or error.get("msg") or error.get("status_msg") or error.get("detail") or error
+    return argument_text(error)
+
+
 def permitted_names(tool_choice: Any) -> frozenset[str] | None:
     """The tools that `tool_choice` leaves, in any protocol's spelling. None if it leaves all."""
     choice = as_object(tool_choice)

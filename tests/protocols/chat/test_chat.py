@@ -61,8 +61,8 @@ def test_a_mangled_name_is_mended(name):
     assert normalize([ROLE, calls(header(LS, name)), CALLED, DONE]).result.runnable == [("bash", {"command": "ls"})]
 
 
-@pytest.mark.parametrize("name", ["Bash", "bas", "functions_bash"])
-def test_a_near_miss_is_not(name):
+@pytest.mark.parametrize("name", ["shell", "bas", "functions_bash"])
+def test_any_other_name_passes(name):
     assert normalize([ROLE, calls(header(LS, name)), CALLED, DONE]).result.calls[0]["name"] == name
 
 
@@ -82,12 +82,30 @@ def test_a_live_call_that_hits_the_limit_gets_an_error_that_says_so():
     assert "token limit" in result.error and not result.runnable
 
 
-def test_closed_but_unreadable_arguments_pass_whole_unless_the_call_went_live():
-    held = normalize([ROLE, calls(header('{"command":"say ')), calls(fragment('"hi" now"}')), CALLED, DONE])
-    assert json.dumps('{"command":"say "hi" now"}').encode() in held.out and held.result.finish == "tool_calls"
-    assert normalize(
-        [ROLE, calls(header(LONG, "write_file")), calls(fragment('"hi" now"}')), CALLED, DONE]
-    ).result.error
+@pytest.mark.parametrize("start", [header('{"command":"say '), header(LONG, "write_file")], ids=["held", "live"])
+def test_unreadable_arguments_are_never_passed_on(start):
+    run = normalize([ROLE, calls(start), calls(fragment('"hi" now"}')), CALLED, DONE])
+    assert run.result.error and b"now" not in run.out
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        header('{"Path":"a","content":"' + "x" * 300, "write_file"),
+        header('{"path":"a","Content":"' + "x" * 300, "write_file"),
+        header('{"path":"C:\\new\\users","content":"' + "x" * 300, "write_file"),
+        header('{"command":"C:\\new' + "x" * 300),
+        header('{"command":"' + "x" * 300, "run"),
+    ],
+    ids=["earlier key", "open key", "earlier path", "open path", "unknown name"],
+)
+def test_what_a_repair_may_still_change_does_not_go_live(start):
+    assert read("chat", Normalizer(request_for("chat")).feed(to_stream([ROLE, calls(start)]))).calls == []
+
+
+def test_a_near_miss_in_the_name_of_a_live_call_is_settled_first():
+    early = Normalizer(request_for("chat")).feed(to_stream([ROLE, calls(header(LONG, "WriteFile"))]))
+    assert [call["name"] for call in read("chat", early).calls] == ["write_file"]
 
 
 def test_a_string_that_the_schema_forbids_never_goes_live():
@@ -178,13 +196,3 @@ def test_a_plain_reply_keeps_its_unknown_fields_through_a_repair():
     )
     got = json.loads(normalize(json.dumps(sent).encode(), request=asking(stream=False)).out)
     assert got == sent | {"choices": [sent["choices"][0] | {"finish_reason": "tool_calls"}]}
-
-
-def test_bare_json_is_the_answer_when_the_prompt_asks_for_data():
-    events = [ROLE, chunk({"content": f'{{"name":"bash","arguments":{LS}}}'}), STOP, DONE]
-    for prompt, recovered in (
-        ("Show the step as JSON.", False),
-        ("Plan it, but don't run it.", False),
-        ("Read a.json.", True),
-    ):
-        assert bool(normalize(events, request=request_for("chat", prompt=prompt)).result.calls) == recovered

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...jsontext import Json, as_count, as_object, as_objects, as_one_or_more_objects, as_text
-from ..faults import error_message
-from ..model import Reply, ReplyCall, argument_text, text_in
+from ..model import Reply, ReplyCall, argument_text, error_message, text_in
 from .errors import is_error
 
 CHUNK = "chat.completion.chunk"

@@ -6,8 +6,7 @@ from contextlib import suppress
 from ... import jsontext
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
 from ...limits import LimitError
-from ..faults import error_message
-from ..model import Reply, ReplyCall, argument_text
+from ..model import Reply, ReplyCall, argument_text, error_message
 
 # For each type of delta that carries text: the type of its block, and the key of the text.
 DELTAS = {

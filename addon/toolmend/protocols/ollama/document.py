@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 from ...jsontext import Json, as_object, as_objects, as_text
-from ..faults import error_message
-from ..model import Reply, ReplyCall, argument_text
+from ..model import Reply, ReplyCall, argument_text, error_message
 
 _TEXT_KEYS = ("content", "thinking")
 

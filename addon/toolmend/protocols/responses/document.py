@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
-from ..faults import error_message
-from ..model import Reply, ReplyCall, argument_text, text_in
+from ..model import Reply, ReplyCall, argument_text, error_message, text_in
 from .grammar import BY_CALL_TYPE, BY_DELTA, ENDINGS, ITEM_ADDED, ITEM_DONE, Family
 
 
