@@ -566,6 +566,10 @@ class Rule(Enum):
         "A call in the history has no name, or one with characters that the server refuses.",
         "It gets a name that is legal and is no offered tool's.",
     )
+    PAST_TYPE_MISSING = _request_fix(
+        "A message in a Responses history has no `type`, and the server cannot tell what it is.",
+        "It gets the type `message`.",
+    )
     ROLE_ORDER = _request_fix(
         "The server wants the roles of the history to alternate.",
         "Neighbours of one role are merged, and a fixed assistant turn parts a result from the user's.",
