@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.markup.replies import CONTEXT, recover, tool
+from tests.markup.replies import CONTEXT, play, recover, tool
 
 LS = ("run", {"command": "ls"})
 JSON = '{"name": "run", "arguments": {"command": "ls"}}'
@@ -195,7 +195,7 @@ def test_only_a_failed_last_word_can_be_dropped():
 )
 def test_a_reply_with_no_text_for_the_user_is_silent(silence):
     assert recover(silence).is_silent
-    assert not any(recover(f"{silence}</think>{text}").is_silent for text in ("Hi.", JSON, OPEN))
+    assert not any(play([f"{silence}</think>{text}"]).is_silent for text in ("Hi.", JSON, OPEN))
 
 
 def test_a_call_with_no_marker_can_be_kept_as_text():
