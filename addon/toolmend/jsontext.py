@@ -14,8 +14,12 @@ _DOUBLE_QUOTED = r'"(?:[^"\\]++|\\.)*+"'
 _SINGLE_QUOTED = r"'(?:[^'\\]++|\\.)*+'"
 _STRUCTURE = re.compile(rf"""{_DOUBLE_QUOTED}|{_SINGLE_QUOTED}|[{{}}\[\]"']""", re.DOTALL)
 _LOOSE_TOKEN = re.compile(
-    rf"""{_DOUBLE_QUOTED}|{_SINGLE_QUOTED}|["'].*|(?<![\[{{,\s])\s*+,(?=\s*+[}}\]])|\b[A-Za-z_]\w*+(\s*+:)?""",
-    re.DOTALL,
+    rf"""{_DOUBLE_QUOTED} | {_SINGLE_QUOTED}
+      | ["'].*                              # A string that never closes, so that nothing in it is touched.
+      | (?<![\[{{,\s])\s*+,(?=\s*+[}}\]])   # A comma between a value and a closing bracket.
+      | \b[A-Za-z_]\w*+(\s*+:)?             # A bare word, which a colon makes a key.
+    """,
+    re.DOTALL | re.VERBOSE,
 )
 _STRING = re.compile(f"{_DOUBLE_QUOTED}|{_SINGLE_QUOTED}|[\"'].*", re.DOTALL)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89abAB]")

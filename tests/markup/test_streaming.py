@@ -115,3 +115,24 @@ def test_damaged_markup_gives_one_result_however_it_is_split(seed):
         reasoning = rng.choice(["", "", damaged(rng)])
         native = rng.choice([(), (), [("get_time", {})]])
         recover(damaged(rng), reasoning, native=native, whole=rng.random() < 0.9, second_pass=False)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_second_pass_can_only_remove_damaged_markup_that_the_first_left_last(seed):
+    """Where the first pass removed framing, what was inside it is read anew, and nothing is promised."""
+    rng, changed = random.Random(seed), 0
+    for _ in range(600):
+        native = rng.choice([(), (), [("get_time", {})]])
+        first = play([damaged(rng)], native=native)
+        if "markup-framing" in first.edit_rules:
+            continue
+        second = play([first.text], native=native or first.calls)
+        assert not second.calls and first.text.startswith(second.text)
+        if second.text != first.text:
+            changed += 1
+            assert first.edit_rules and second.edit_rules <= {"markup-beside-native-call", "markup-framing"}
+    assert changed < 10
+
+
+def test_text_that_has_flowed_is_not_taken_for_a_failed_call():
+    assert recover("So call:walk{x:1}<tool_call|>").failure is None

@@ -5,6 +5,7 @@ fixed marker could arrange without holding back the first word of every line.
 """
 
 import re
+from itertools import repeat
 
 from ..context import RequestContext
 
@@ -24,4 +25,4 @@ def _may_be_header(line: re.Match[str], context: RequestContext) -> bool:
         return context.find(name) is not None
     if not name:
         return bool(lead)
-    return (not lead and "function".startswith(name)) or any(known.startswith(name) for known in context.names)
+    return (not lead and "function".startswith(name)) or any(map(str.startswith, context.names, repeat(name)))

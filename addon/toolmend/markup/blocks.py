@@ -11,6 +11,7 @@ from . import dialects, grammars
 from .cursor import Parser
 from .dialects import Sign, Wrapper
 from .grammars import MARKERS, MarkerKind
+from .markdown import BLANK_LINE
 from .markers import Token, marker
 from .outcome import FoundCall, Refusal
 from .parse import BlockParse, NotACallError, excerpt
@@ -21,7 +22,7 @@ _TRAILER = marker(*dialects.CLOSERS, *dialects.MESSAGE_ENDS, *dialects.TRAILERS)
 _JSON_TRAILER = marker(dialects.TOOLS_CLOSER)
 _SPECIAL_TOKEN = marker(dialects.SPECIAL_TOKEN)
 _MESSAGE_END = marker(*dialects.MESSAGE_ENDS)
-_TAG_OR_BLANK_LINE = marker(*dialects.CLOSERS, dialects.TAG_OPENER, dialects.SPECIAL_TOKEN, r"\n[ \t\r]{0,32}+\n")
+_TAG_OR_BLANK_LINE = marker(*dialects.CLOSERS, dialects.TAG_OPENER, dialects.SPECIAL_TOKEN, BLANK_LINE)
 _JSON_START = re.compile(r"(?:```(?:json)?\s*+)?\[?\s*+\{")
 _ENDS_LIKE_DATA = ("}", "]", '"', "'", ">")
 _CONTEXT_CHARACTERS = 24
@@ -42,7 +43,7 @@ class MarkupBlock:
     text: str = ""  # Without the wrappers round it.
     calls: Sequence[FoundCall] = ()
     refusal: Refusal | None = None
-    marked: bool = True
+    marked: bool = True  # False if it may not be meant as a call, so that its faults are no failed turn.
     analysis: tuple[int, int] | None = None  # The part of it that is reasoning.
 
 
@@ -139,7 +140,8 @@ def _finished(parse: BlockParse) -> Parser[MarkupBlock]:
 
 def _block(parse: BlockParse, shape: Shape, end: int) -> MarkupBlock:
     text = parse.cursor.between(parse.core, parse.end)
-    return MarkupBlock(shape, parse.start, end, parse.named, text, parse.calls, parse.refusal, parse.marked)
+    marked = parse.marked and not parse.stays_text
+    return MarkupBlock(shape, parse.start, end, parse.named, text, parse.calls, parse.refusal, marked)
 
 
 def _check_markerless(parse: BlockParse) -> None:

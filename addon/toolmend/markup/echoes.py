@@ -30,28 +30,41 @@ _GUTTER = r"[ \t]*+(?:(?:[\w./-]{1,200}[:-]|L)?\d++(?:\\++t| ?[\t:|│→. -])|[
 _GUTTERS = [re.compile(f"({end}){_GUTTER}") for end in (r"[\r\n]", r"\\(?<!\\\\)n", r"\\\\(?<!\\\\\\)n")]
 _ESCAPE = re.compile(r"\\++(?:[nrt]|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2}))?")
 _LAYOUT = re.compile(r"""[\s"']++""")
-_WORD = re.compile(r"(?<![A-Za-z\\])[A-Za-z]{3,}+")
+_WORD = re.compile(r"(?<![A-Za-z_\\])[A-Za-z][A-Za-z_]{2,}+")
 _WORDS_TRIED = 16
 
 
 def first_echo(run: Sequence[MarkupBlock], context: RequestContext) -> MarkupBlock | None:
-    """A history is long, so a text is looked at closely only if it has the words of a block."""
-    wanted = [(block, _words(block)) for block in run]
+    """A history is long, so a text is looked at closely only if it has the words that an echo would have."""
+    return _first_copied(run, context) or _first_rewritten(run, context)
+
+
+def _first_copied(run: Sequence[MarkupBlock], context: RequestContext) -> MarkupBlock | None:
+    wanted = [(_words(block.text, block), _outline(block.text), block) for block in run]
     for text in context.history.prompts:
-        suspects = [block for block, words in wanted if all(word in text for word in words)]
-        for form in _forms(text) if suspects else ():
-            outline, calls = _outline(form), set(map(_gist, _calls_in(form, context)))
-            for block in suspects:
-                if _outline(block.text) in outline or not calls.isdisjoint(map(_gist, block.calls)):
+        suspects = [(outline, block) for words, outline, block in wanted if all(word in text for word in words)]
+        for whole in map(_outline, _forms(text) if suspects else ()):
+            for outline, block in suspects:
+                if outline in whole:
                     return block
     return None
 
 
-def _words(block: MarkupBlock) -> list[str]:
-    """Words that any spelling of the block has."""
-    said = json.dumps([[*call.arguments.values()] for call in block.calls[:1]]) if block.calls else block.text
-    in_text = (word for word in _WORD.findall(said[:1000]) if word in block.text)
-    return [block.name.removeprefix("functions.").partition(":")[0], *in_text][:_WORDS_TRIED]
+def _first_rewritten(run: Sequence[MarkupBlock], context: RequestContext) -> MarkupBlock | None:
+    gists = {_gist(call): block for block in run for call in block.calls}
+    wanted = [_words(f"{name} {arguments}", block) for (name, arguments), block in gists.items()]
+    for text in context.history.prompts:
+        is_suspect = any(all(word in text for word in words) for words in wanted) and MARKERS.whole.search(text)
+        for form in _forms(text) if is_suspect else ():
+            for gist in map(_gist, _calls_in(form, context)):
+                if gist in gists:
+                    return gists[gist]
+    return None
+
+
+def _words(part: str, block: MarkupBlock) -> list[str]:
+    """Some words of `part` that no escaping changes, and that the block really has."""
+    return [word for word in _WORD.findall(part[:1000]) if word in block.text][:_WORDS_TRIED]
 
 
 def _forms(text: str) -> list[str]:

@@ -77,7 +77,11 @@ def read_parenthesised(parse: BlockParse, tool: Tool) -> Parser[Json]:
 
 
 class _Literals:
-    """A recursive-descent parser. With `bare_text`, a string may have lost its delimiters."""
+    """A recursive-descent parser. With `bare_text`, a string may have lost its delimiters.
+
+    Such a string is taken to end at the next comma or bracket. It could as well go on, so what follows it must be
+    sure to be something else: the closing bracket, or a key that the schema expects. If not, the call is refused.
+    """
 
     def __init__(self, parse: BlockParse, *, bare_text: bool) -> None:
         self._parse = parse
@@ -136,8 +140,14 @@ class _Literals:
             check_depth(depth + 1)
             read = self.members if bracket.text == "{" else self._items
             return (yield from read(bracket.text, schema, depth + 1))
-        ends = _BARE_TEXT_END[container] if self._bare_text else _WORD_END
-        stop = required((yield from self._cursor.find(_STRIPPED_STRING_END if is_text and container == "{" else ends)))
+        return (yield from self._unquoted_value(start, container, schema, is_text=is_text))
+
+    def _unquoted_value(self, start: int, container: str, schema: Schema, *, is_text: bool) -> Parser[Any]:
+        if is_text and container == "{":
+            ends = _STRIPPED_STRING_END
+        else:
+            ends = _BARE_TEXT_END[container] if self._bare_text else _WORD_END
+        stop = required((yield from self._cursor.find(ends)))
         self._cursor.position = stop.start
         raw = self._cursor.between(start, stop.start)
         if not is_text and (value := _word(raw.strip())) is not _NO_WORD:

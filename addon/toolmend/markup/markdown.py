@@ -18,8 +18,10 @@ from enum import Enum, auto
 from .cursor import Parser, TextCursor
 from .markers import marker
 
+BLANK_LINE = r"\n[ \t\r]{0,32}+\n"
 _BLOCK_QUOTE = 0  # In the list of containers. Any other number is the indent of a list item's content.
 _DEEPEST = 32
+_LOOKBEHIND = 32
 _CODE_INDENT = 4
 _QUOTE_MARKER = re.compile(r" {0,3}> ?")
 _ITEM_MARKER = re.compile(r"(?P<marker> {0,3}(?:[-*+]|(?P<number>\d{1,9})[.)]))(?: {1,4}(?=\S)| |$)")
@@ -27,10 +29,10 @@ _FENCE = re.compile(r" {0,3}(`{3,}+|~{3,}+)(.*)")
 _THEMATIC_BREAK = re.compile(r" {0,3}([-*_])(?: *+\1){2,}+ *+")
 _UNDERLINE = re.compile(r" {0,3}(?:=++|-++) *+")
 _HEADING = re.compile(r" {0,3}#{1,6}(?: |$)")
-_TICKS = re.compile(r"(\\*+)(`++)|\\++")
+_TICKS = re.compile(r"(\\*+)(`++)|\\++")  # The last part only keeps a long run of backslashes linear.
 _TOUCHING = re.compile(r"(?<![A-Za-z0-9`)])`++\Z")  # After a word, it is more likely to be a closer.
 _LEADS_UP = re.compile(r"```\w*+\s*+\Z|`to=\S*+\Z")  # A fence in mid-line, or a header that is no marker there.
-_TICK_OR_BLANK_LINE = marker(r"`{1,64}+(?=[^`])", r"\n[ \t\r]{0,32}+\n")
+_TICK_OR_BLANK_LINE = marker(r"`{1,64}+(?=[^`])", BLANK_LINE)
 _STAND_IN = "x"  # For the marker, so that its line is not taken for a blank one.
 
 
@@ -99,7 +101,7 @@ class Markdown:
         return None
 
     def _before(self, position: int) -> str:
-        return self._cursor.between(max(position - 32, self._start), position)
+        return self._cursor.between(max(position - _LOOKBEHIND, self._start), position)
 
     def _span_closes(self) -> Parser[bool]:
         """Look ahead for a closer. What is learnt is kept, so that no text is searched twice for one length."""

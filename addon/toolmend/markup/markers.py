@@ -1,4 +1,9 @@
-"""Regular expressions that can also answer "not yet", which `re` alone cannot."""
+r"""Regular expressions that can also answer "not yet", which `re` alone cannot.
+
+From each spelling a second pattern is derived, in which the end of the text may stand in for any character:
+`<ab>` gives `<(?:a|\Z)(?:b|\Z)(?:>|\Z)\Z`. That matches just the texts that stop partway through the marker.
+One search tries both patterns, and an empty group at the end of the first tells which of them matched.
+"""
 
 import re
 from collections.abc import Iterable
@@ -9,8 +14,11 @@ from typing import Any
 
 _GROUP_NAME = re.compile(r"\(\?P<\w+>")
 _SYNTAX = re.compile(
-    r"""\(\?<![^)]*\) | \(\?[:=] | \)(?:[?*+]|\{\d+,\d+\})?\+? | \|
-      | (?P<atom>\\. | \[(?:\\.|[^\]\\])+\] | .) (?P<repeat>(?:[?*+]|\{\d+,\d+\})\+?)?""",
+    r"""\(\?<![^)]*\)                             # A lookbehind, whole.
+      | \(\?[:=] | \)(?:[?*+]|\{\d+,\d+\})?\+? | \|  # The start or the end of a group, or a bar.
+      | (?P<atom>\\. | \[(?:\\.|[^\]\\])+\] | .)     # What matches one character,
+        (?P<repeat>(?:[?*+]|\{\d+,\d+\})\+?)?      # and how often.
+    """,
     re.VERBOSE | re.DOTALL,
 )
 

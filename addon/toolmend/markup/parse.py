@@ -37,15 +37,15 @@ class BlockParse:
     raw_values: bool = False  # Only a closer ends its values, and a value may hold a closer.
     calls: list[FoundCall] = field(default_factory=list)
     refusal: Refusal | None = None
+    # No ending of the reply can remove it, so its text flows. A marker that turns up later does not undo that.
+    stays_text: bool = False
     _repairs: list[Repair] = field(default_factory=list)  # For the call that is being read.
 
-    @property
-    def stays_text(self) -> bool:
-        """Whether it is already known that no ending of the reply can remove it."""
-        return self.refusal is not None and not (self.marked and self.refusal.failure)
-
     def refuse(self, rule: Rule, detail: str) -> None:
-        self.refusal = self.refusal or Refusal(rule, detail)
+        """The first reason stands."""
+        if self.refusal is None:
+            self.refusal = Refusal(rule, detail)
+            self.stays_text = not (self.marked and self.refusal.failure)
         self.calls = []
 
     def is_offered(self, name: str) -> bool:
