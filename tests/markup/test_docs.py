@@ -8,6 +8,7 @@ import pytest
 
 from testkit.families import FAMILIES
 from tests.markup.replies import recover, tool
+from toolmend import markup
 from toolmend.context import RequestContext
 
 PAGE = (Path(__file__).parents[2] / "docs" / "dialects.md").read_text(encoding="utf-8")
@@ -42,3 +43,8 @@ def test_value(schema, raw, value):
     context = RequestContext([tool("set", key=json.loads(schema))])
     [(_, arguments)] = recover(f"<function=set><parameter=key>{raw}</parameter></function>", context=context).calls
     assert json.dumps(arguments["key"]) == value
+
+
+def test_the_page_names_each_file_of_the_package_and_no_other():
+    files = {file.name for file in Path(markup.__file__).parent.glob("[a-z]*.py")}
+    assert set(re.findall(r"`(?:addon/toolmend/markup/)?(\w+\.py)`", PAGE)) == files

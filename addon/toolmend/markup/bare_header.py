@@ -19,6 +19,11 @@ def at_end_of(text: str, context: RequestContext) -> re.Match[str] | None:
     return line if line and _may_be_header(line, context) else None
 
 
+def initials(context: RequestContext) -> set[str]:
+    """The characters that such a header can start with."""
+    return {"f", "=", *(name[0] for name in context.names if name)}
+
+
 def _may_be_header(line: re.Match[str], context: RequestContext) -> bool:
     lead, name = line["lead"], line["name"]
     if line["end"]:

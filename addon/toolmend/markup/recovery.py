@@ -26,6 +26,7 @@ class Recovery:
         self._next_framing = 0  # The first edit of the scanner that has not been reported in full.
         self._flowing = False  # Nothing is held, and text that holds no marker stays.
         self._at_line_start = True
+        self._header_initials = bare_header.initials(context)
 
     def reasoning(self, text: str) -> None:
         """Read reasoning, which the caller forwards at once and unchanged."""
@@ -50,7 +51,7 @@ class Recovery:
             self._reported = content.origin
         was_held = self._reported < len(content.cursor)
         content.feed(text)
-        self._note_line_end(text)
+        self._at_line_start = text.endswith("\n") if text else self._at_line_start
         held_from = content.held_from
         self._flowing = held_from is None and self._next_framing == len(content.framing)
         if self._flowing and not was_held:
@@ -80,14 +81,14 @@ class Recovery:
 
     def _lets_new_line_pass(self, text: str) -> bool:
         lines = "\n" + text if self._at_line_start else text
-        if not self._flowing or bare_header.at_end_of(lines, self._context) or not self._absorb_content(text):
+        # Most such text is a line's end, or a word that starts like no tool's name.
+        may_wait = ">" in text or lines.rpartition("\n")[2][:1] in self._header_initials
+        if not self._flowing or (may_wait and bare_header.at_end_of(lines, self._context)):
             return False
-        self._note_line_end(text)
+        if not self._absorb_content(text):
+            return False
+        self._at_line_start = lines[-1] == "\n"
         return True
-
-    def _note_line_end(self, text: str) -> None:
-        if text:
-            self._at_line_start = text[-1] == "\n"
 
     def _catch_up(self) -> None:
         """Count the text that flowed without a span."""
