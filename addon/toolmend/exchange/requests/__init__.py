@@ -1,7 +1,7 @@
 """Fixes the requests that a server refuses, and remembers what that server needs.
 
-`fixer` is the way in. `refusal` reads an error, `table` says which error points at which fix, and `fixes` holds the
-changes. Each is written once, over a `draft` of the request, whose `layouts` hide the protocol.
+`fixer` is the way in. `refusal` reads an error, `table` says which error points at which fix, and `diagnosis` chooses
+among them. `fixes` holds the changes. Each is written once, over a `draft` whose `layouts` hide the protocol.
 """
 
 from .fixer import Outgoing, RequestFixer, Scope

@@ -1,6 +1,5 @@
 """Fixes a request for its server: by what that server has asked for before, and by its latest refusal."""
 
-import re
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,25 +7,31 @@ from functools import partial
 from typing import NamedTuple
 
 from ... import jsontext
+from ...core.finished import FinishedTurn
 from ...findings import Finding
 from ...jsontext import Json
 from ...limits import MEMORY_BYTES, MIB
 from ...protocols.model import Request
 from ...rules import Rule
 from .cache import BoundedCache
+from .diagnosis import diagnose
 from .draft import Changes, Draft
-from .fix import Fix, Lessons, diagnose
+from .fix import Change, Fix, Lessons
+from .fixes import schemas, tools
 from .fixes.reasoning import remember_turn
 from .layouts import LAYOUTS, Layout
-from .memory import FinishedTurn, Memo, ScopeMemory
-from .refusal import Refusal
-from .table import DROPPED_IN_SILENCE, FIXES, NO_GUESS, OPPOSITES
+from .lessons import SAFE_LESSONS, combined, size_of, with_implied
+from .memory import Memo, ScopeMemory
+from .refusal import RefusalText
+from .table import FIXES
 
 LESSON_BYTES = 8 * MIB
-_SUBJECT_OVERHEAD = 120  # Bytes, besides its text.
 _NOT_ABOUT_THE_BODY = frozenset({401, 402, 403, 405, 407, 408, 413, 429, 503, 504, 529})
-_FIX_THAT_MAKES = {fix.change: fix for fix in FIXES}
-_SAFE: Lessons = {fix: frozenset() for fix in FIXES if fix.is_safe}
+_DROPPED_IN_SILENCE: dict[Change, str] = {
+    tools.flatten_namespaces: "tools in a namespace, which llama-server and Ollama drop",
+    tools.retype_custom_tools: "free-text tools, which llama-server and Ollama drop",
+    schemas.spell_out_indirections: "tool schemas with $ref, oneOf or const, which Ollama hides from the model",
+}
 
 
 class Scope(NamedTuple):
@@ -47,6 +52,9 @@ class _Original:
     data: bytes
     always: bool
     disabled: frozenset[str]
+
+    def allows(self, fix: Fix) -> bool:
+        return not self.disabled or str(fix.rule) not in self.disabled
 
 
 @dataclass(frozen=True)
@@ -93,11 +101,10 @@ class RequestFixer:
 
     def after_refusal(self, sent: Outgoing, status: int, body: bytes) -> Outgoing | None:
         """The next try, if the refusal points at a fault that the request has."""
-        allowed = [fix for fix in FIXES if str(fix.rule) not in sent.original.disabled]
+        allowed = list(filter(sent.original.allows, FIXES))
         if not (lessons := self._diagnose(sent, status, body, allowed)):
             return None
-        lessons |= {_FIX_THAT_MAKES[fix.implies]: frozenset() for fix in lessons if fix.implies}
-        fixed = self._fixed(sent.original, _combined(sent.lessons, lessons))
+        fixed = self._fixed(sent.original, combined(sent.lessons, with_implied(lessons)))
         return fixed if fixed.body != sent.body else None
 
     def disabled_cures(self, sent: Outgoing, status: int, body: bytes) -> list[Finding]:
@@ -110,9 +117,8 @@ class RequestFixer:
         """Learn the fixes that earned this success. Returns hints for the log, each only once for a URL."""
         if sent.lessons:
             scope = sent.original.scope
-            lessons = _combined(self._lessons.get(scope) or {}, sent.lessons)
-            size = sum(_SUBJECT_OVERHEAD + len(each) for subjects in lessons.values() for each in ("", *subjects))
-            self._lessons.put(scope, lessons, size + len(scope.model))
+            lessons = combined(self._lessons.get(scope) or {}, sent.lessons)
+            self._lessons.put(scope, lessons, size_of(lessons) + len(scope.model))
         return self._hints(sent)
 
     def finished(self, sent: Outgoing, turns: Sequence[FinishedTurn]) -> list[Finding]:
@@ -120,7 +126,7 @@ class RequestFixer:
         asked = sent.original.request.body
         for turn in turns:
             if turn.calls:
-                remember_turn(self._draft(sent.original, asked), turn.calls, turn.reasoning)
+                remember_turn(self._draft(sent.original, asked), turn)
         is_unenforced = asked.get("parallel_tool_calls") is False and "parallel_tool_calls" not in sent.body
         if is_unenforced and any(len(turn.calls) > 1 for turn in turns):
             return [Finding(Rule.FIELD_REFUSED, "parallel_tool_calls was false, and the reply has several calls.")]
@@ -132,19 +138,18 @@ class RequestFixer:
     def _diagnose(self, sent: Outgoing, status: int, body: bytes, fixes: Sequence[Fix]) -> Lessons:
         if not self.may_fix(status):
             return {}
-        refusal, new_draft = Refusal(body), partial(self._draft, sent.original, sent.body)
-        return diagnose(refusal, fixes, new_draft, may_guess=not re.search(NO_GUESS, refusal.text))
+        return diagnose(RefusalText(status, body), fixes, sent.lessons, partial(self._draft, sent.original, sent.body))
 
     def _fixed(self, original: _Original, new_lessons: Lessons) -> Outgoing:
         """Always from the client's request and in the table's order, so the same lessons give the same bytes."""
         request, known = original.request, self._lessons.get(original.scope) or {}
-        lessons = _combined(_combined(_SAFE if original.always else {}, known), new_lessons)
+        lessons = combined(combined(SAFE_LESSONS if original.always else {}, known), new_lessons)
         unchanged = Outgoing(original.data, request.body, request, [], original, new_lessons)
         if not lessons:
             return unchanged
         draft, changes = self._draft(original, request.body), dict[Rule, Changes]()
         for fix in FIXES:
-            if fix in lessons and str(fix.rule) not in original.disabled:
+            if fix in lessons and original.allows(fix):
                 draft.changes = changes.setdefault(fix.rule, Changes())
                 fix.change(draft, *sorted(lessons[fix]))
         findings = [Finding(rule, str(places)) for rule, places in changes.items() if places.count]
@@ -155,13 +160,14 @@ class RequestFixer:
 
     def _hints(self, sent: Outgoing) -> list[str]:
         """A list of tools is looked at once, since a client sends the same one with every request."""
-        url, tools = sent.original.scope.url, sent.body.get("tools")
-        if not isinstance(tools, list) or not self._is_new((url, len(tools))):
+        url, offered = sent.original.scope.url, sent.body.get("tools")
+        names = hash(tuple((tool.namespace, tool.name) for tool in sent.request.context.tools))
+        if sent.original.always or not self._is_new((url, names)):
             return []
         hints = []
-        for change, what in DROPPED_IN_SILENCE.items():
-            change(draft := self._draft(sent.original, {"tools": tools}))
-            if draft.changes.count and not sent.original.always and self._is_new((url, what)):
+        for change, what in _DROPPED_IN_SILENCE.items():
+            change(draft := self._draft(sent.original, {"tools": offered}))
+            if draft.changes.count and self._is_new((url, what)):
                 hints.append(f"A request has {what} with no error. For such a server, set toolmend_requests=always.")
         return hints
 
@@ -171,19 +177,9 @@ class RequestFixer:
         return is_new
 
 
-def _combined(older: Lessons, newer: Lessons) -> Lessons:
-    if not older or not newer:
-        return older or newer
-    changes = {fix.change for fix in newer}
-    sides = (*OPPOSITES, *(pair[::-1] for pair in OPPOSITES))
-    replaced = {change for side, other in sides if side & changes for change in other}
-    kept = {fix: subjects for fix, subjects in older.items() if fix.change not in replaced}
-    return kept | {fix: subjects | kept.get(fix, frozenset()) for fix, subjects in newer.items()}
-
-
 def _with_aliases(request: Request, draft: Draft) -> Request:
     if not draft.aliases and not draft.stubs:
         return request
-    tools = {(tool.namespace, tool.name): tool for tool in request.context.tools}
-    aliases = {name: tools[old] for name, old in draft.aliases.items() if old in tools}
+    own = {(tool.namespace, tool.name): tool for tool in request.context.tools}
+    aliases = {name: own[old] for name, old in draft.aliases.items() if old in own}
     return replace(request, context=replace(request.context, aliases=aliases, stubs=draft.stubs))

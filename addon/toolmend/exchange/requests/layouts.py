@@ -8,7 +8,7 @@ they differ from it.
 from itertools import groupby
 
 from ...jsontext import Json, as_text
-from .nodes import Node
+from .nodes import Node, Path
 
 NO_PARAMETERS: Json = {"type": "object", "properties": {}}
 
@@ -17,6 +17,7 @@ class ChatLayout:
     history = "messages"
     system = ""  # The top-level field for the system prompt, if there is one.
     has_developer_role = True
+    has_typed_entries = False
     call_id, result_id, result_text = "id", "tool_call_id", "content"
     result_name = "name"  # Where a result may repeat the name of its tool.
     arguments, has_text_arguments = "arguments", True
@@ -128,21 +129,22 @@ class MessagesLayout(ChatLayout):
         return pieces
 
     def join(self, entries: list[Node]) -> list[Node]:
-        """A run of results is one message of the user's, with the user's next words at its end."""
+        """A run of results is one message of the user's, which ends with whatever else came with them."""
         joined: list[Node] = []
         blocks: list[Json] = []
+        sources: set[Path] = set()
         for entry in entries:
-            role = self.role(entry.value)
+            role, source = self.role(entry.value), entry.path[:2]
             if role == "tool":
                 if not blocks:
                     joined.append(entry.beside({"role": "user", "content": blocks}))
                 blocks.append(entry.value)
-                continue
-            if blocks and role == "user":
-                blocks += parts_of(entry.value, self)
+                sources.add(source)
+            elif role == "user" and source in sources:
+                blocks += entry.value["content"]
             else:
                 joined.append(entry)
-            blocks = []
+                blocks, sources = [], set()
         return joined
 
     def new_result(self, call: Node, text: str) -> Json:
@@ -162,6 +164,7 @@ class MessagesLayout(ChatLayout):
 class ResponsesLayout(ChatLayout):
     history = "input"
     system = "instructions"
+    has_typed_entries = True
     call_id, result_id, result_text = "call_id", "call_id", "output"
     reasoning_field = ""
 

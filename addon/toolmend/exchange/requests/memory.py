@@ -6,9 +6,9 @@ name and arguments, in a conversation that has the same opening or the same prom
 
 import hashlib
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from ... import jsontext
 from ...jsontext import Json
@@ -17,24 +17,6 @@ from .cache import BoundedCache
 _SIGNATURE = re.compile(r"thought_?signature", re.IGNORECASE)
 _MEMO_OVERHEAD = 900  # Bytes, besides its text.
 _TWINS = 16  # Memos kept under one id.
-
-
-class FinishedCall(Protocol):
-    @property
-    def id(self) -> str: ...
-    @property
-    def name(self) -> str: ...
-    @property
-    def arguments(self) -> str: ...
-    @property
-    def extras(self) -> Json: ...
-
-
-class FinishedTurn(Protocol):
-    @property
-    def calls(self) -> Sequence[FinishedCall]: ...
-    @property
-    def reasoning(self) -> Json: ...
 
 
 class Position(NamedTuple):

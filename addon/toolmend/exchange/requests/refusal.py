@@ -14,7 +14,7 @@ _DEPTH = 24
 # Where a server quotes the request. What a prompt says must not pass for what the server says.
 _ECHO_KEYS = frozenset({"input", "body", "request", "messages", "instructions", "tools", "failed_generation"})
 _ECHO = re.compile(r"""(?:['"](?:input|content|text|description)['"]: ?|input_value=)(?=[\[{'"])""")
-_GENERIC = re.compile(r"invalid_request(?:_error)?|invalid_argument|bad_?request(?:_?error)?")
+_GENERIC = re.compile(r"invalid_request(?:_error)?|invalid_argument|bad_?request(?:_?error)?|status(?=\W{1,3}\d)")
 _ACCEPTED = re.compile(r"(?:\bexpected(?: one of| tags)?|\bsupported (?:\w+ ){1,2}?are|\bsupported (?:\w+ )?values).*")
 # A common word is a field's name only in a path, in quotes, or after a word that says so.
 _FIELD = re.compile(
@@ -25,8 +25,9 @@ _WORD = re.compile(r"[\w$-]+", re.ASCII)
 _LIMIT = re.compile(r"(?:length|at most|exceeds?|max\w*|longer than|\{\d,)\D{0,24}?(\d{1,3})\b|\b(\d{1,3})[ -]char")
 
 
-class Refusal:
-    def __init__(self, body: bytes) -> None:
+class RefusalText:
+    def __init__(self, status: int, body: bytes) -> None:
+        self.status = status
         lines = _lines(body[:_BODY_BYTES].decode("utf-8-sig", "replace"), _DEPTH)
         self.text = _GENERIC.sub("", "\n".join(lines)[:_TEXT_LENGTH].lower())
 
@@ -35,11 +36,10 @@ class Refusal:
         is_common_word = field.isalpha() and field.islower()
         return field.lower() in (self._fields if is_common_word else self._words)
 
-    @cached_property
-    def limit(self) -> int | None:
-        """The length that it says is the most."""
-        match = _LIMIT.search(self.text)
-        return int(match[1] or match[2]) if match else None
+    def limit(self, least: int, usual: int) -> int:
+        """The length that it says is the most, if that is below the usual one."""
+        lengths = (int(before or after) for after, before in _LIMIT.findall(self.text))
+        return min([usual, *(length for length in lengths if length >= least)])
 
     @cached_property
     def _fields(self) -> frozenset[str]:

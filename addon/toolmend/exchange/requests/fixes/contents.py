@@ -77,6 +77,13 @@ def join_parts(draft: Draft) -> None:
     _join(draft.body, "system")
 
 
+def type_messages(draft: Draft) -> None:
+    """llama-server takes the user's messages with no `type`, but the assistant's only with one."""
+    for entry in draft.entries:
+        if draft.layout.has_typed_entries and entry.text("role") == "assistant" and "type" not in entry.value:
+            entry.set("type", "message")
+
+
 def _join(node: Node, key: str) -> None:
     content = node.value.get(key)
     if isinstance(content, dict):

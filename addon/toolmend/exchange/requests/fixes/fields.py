@@ -1,10 +1,11 @@
 """Removes fields that a server does not know, if the answer is the same without them."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from ..draft import Draft
 from ..nodes import Node
-from ..refusal import Refusal
+from ..refusal import RefusalText
 
 type Harmless = dict[str, Callable[[object], bool]]  # For each field, whether it may go when it has this value.
 
@@ -37,9 +38,9 @@ _OF_TOOLS = _always("cache_control", "eager_input_streaming") | _when("strict", 
 _THINKING_OPTIONS = ("thinking", "think", "enable_thinking", "reasoning", "reasoning_effort")
 
 
-def named_fields(refusal: Refusal, draft: Draft) -> set[str]:
+def named_fields(refusal: RefusalText, draft: Draft) -> set[str]:
     fields = {key for node, harmless in _holders(draft) for key in node.value if _may_go(node, key, harmless)}
-    if "role" in refusal.text or "message" in refusal.text:
+    if re.search(r"role|messages\W{1,3}(?:\d|user)|user message", refusal.text):
         fields.discard("user")  # There it is a role.
     return set(filter(refusal.names, fields))
 
@@ -51,7 +52,7 @@ def remove_fields(draft: Draft, *fields: str) -> None:
                 node.remove(key)
 
 
-def named_thinking_options(refusal: Refusal, draft: Draft) -> set[str]:
+def named_thinking_options(refusal: RefusalText, draft: Draft) -> set[str]:
     return set(filter(refusal.names, _THINKING_OPTIONS))
 
 
@@ -69,6 +70,8 @@ def _may_go(node: Node, key: str, harmless: Harmless) -> bool:
 def _holders(draft: Draft) -> Iterator[tuple[Node, Harmless]]:
     """Each object of the protocol's own. Schemas and arguments are not: their keys are the user's."""
     yield draft.body, _OF_REQUESTS
+    if reasoning := draft.body.child("reasoning"):
+        yield reasoning, _always("summary")
     for block in draft.body.children("system"):
         yield block, _OF_HISTORY
     for entry in draft.entries:

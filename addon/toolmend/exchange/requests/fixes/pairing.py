@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ..draft import Draft
 from ..nodes import Node
-from ..refusal import Refusal
+from ..refusal import RefusalText
 
 NO_RESULT = "No result was recorded for this call."
 UNKNOWN_TOOL = "unknown_tool"
@@ -68,16 +68,19 @@ def adopt_results(draft: Draft) -> None:
     layout, entries = draft.layout, []
     if layout.is_continued(draft.body.value) or any(entry.text("type") == "item_reference" for entry in draft.entries):
         return  # The server has calls that the request does not show.
-    for turn in _pair(draft, layout.split(draft.entries))[0]:
-        if draft.role(result := turn.entries[0]) == "tool":
-            entries.append(result.beside(layout.new_call(result, result.text(layout.result_name) or UNKNOWN_TOOL)))
-            result.report()
-        entries += turn.entries + turn.results
-    draft.rewrite(layout.join(entries))
+    pieces = layout.split(draft.entries)
+    answered = set(_pair(draft, pieces)[1].values())
+    for piece in pieces:
+        if draft.role(piece) == "tool" and piece not in answered:
+            entries.append(piece.beside(layout.new_call(piece, piece.text(layout.result_name) or UNKNOWN_TOOL)))
+            piece.report()
+        entries.append(piece)
+    if len(entries) > len(pieces):
+        draft.rewrite(layout.join(entries))
 
 
-def id_limit(refusal: Refusal, draft: Draft) -> set[str]:
-    return {str(_ID_LENGTH if "nine" in refusal.text else max(refusal.limit or _USUAL_ID_LIMIT, _ID_LENGTH))}
+def id_limit(refusal: RefusalText, draft: Draft) -> set[str]:
+    return {str(_ID_LENGTH if "nine" in refusal.text else refusal.limit(_ID_LENGTH, _USUAL_ID_LIMIT))}
 
 
 def replace_illegal_ids(draft: Draft, *limits: str) -> None:

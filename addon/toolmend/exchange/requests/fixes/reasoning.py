@@ -1,16 +1,17 @@
 """Puts back the reasoning that a server needs in a history, and takes out what it refuses."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 
+from ....core.finished import FinishedTurn
 from ....jsontext import Json, as_object, as_text
 from ....protocols.model import argument_text, text_in
 from ..draft import Draft
 from ..layouts import parts_of
-from ..memory import FinishedCall, Memo, Position, digest, signatures_in
+from ..memory import Memo, Position, digest, signatures_in
 from ..nodes import Node
-from ..refusal import Refusal
+from ..refusal import RefusalText
 
 PLACEHOLDER = " "  # Some servers refuse an empty string.
 SIGNATURE_PLACEHOLDER = "skip_thought_signature_validator"  # Google's word for a call that Gemini did not make.
@@ -55,7 +56,7 @@ def pad_signatures(draft: Draft) -> None:
                 call.set("extra_content", extra | {"google": google | {"thought_signature": signature}})
 
 
-def named_reasoning_fields(refusal: Refusal, draft: Draft) -> set[str]:
+def named_reasoning_fields(refusal: RefusalText, draft: Draft) -> set[str]:
     return set(filter(refusal.names, _MESSAGE_FIELDS + _CALL_FIELDS))
 
 
@@ -69,7 +70,7 @@ def remove_reasoning_blocks(draft: Draft) -> None:
     _remove_blocks(draft, lambda block: True)
 
 
-def present_seals(refusal: Refusal, draft: Draft) -> set[str]:
+def present_seals(refusal: RefusalText, draft: Draft) -> set[str]:
     """All in the request, since an index in the error may be a gateway's. Those of later turns will stay."""
     holders = [draft.body.children("input"), *(entry.children("content") for entry in draft.entries)]
     blocks = [block.value for blocks in holders for block in blocks if _is_block(block.value)]
@@ -87,7 +88,8 @@ def remove_foreign_reasoning(draft: Draft, *seals: str) -> None:
 
 def remove_reasoning_ids(draft: Draft) -> None:
     """An item that is only an id holds nothing that the server could use."""
-    _remove_blocks(draft, lambda block: block["type"] == "reasoning" and not block.get("encrypted_content"))
+    holdings = ("encrypted_content", "content", "summary")
+    _remove_blocks(draft, lambda block: block["type"] == "reasoning" and not any(map(block.get, holdings)))
     for item in _reasoning_items(draft):
         item.remove("id")
 
@@ -115,11 +117,11 @@ def pause_thinking(draft: Draft) -> None:
         draft.body.set("thinking", {"type": "disabled"})
 
 
-def remember_turn(draft: Draft, calls: Sequence[FinishedCall], reasoning: Json) -> None:
+def remember_turn(draft: Draft, turn: FinishedTurn) -> None:
     # `reasoning` is for display. No server needs it back, and some refuse it.
-    needed = {key: value for key, value in reasoning.items() if value and key != "reasoning"}
+    needed = {key: value for key, value in turn.reasoning.items() if value and key != "reasoning"}
     position = None
-    for call in calls:
+    for call in turn.calls:
         if (signatures := signatures_in(call.extras)) or needed:
             position = position or deque(_positions(draft), maxlen=1)[0][1]
             draft.memory.keep(call.id, call.name, call.arguments, position, needed, signatures)

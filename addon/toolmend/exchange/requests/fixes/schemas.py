@@ -1,12 +1,13 @@
 """Loosens the schemas of tools. What a constraint said moves to the description."""
 
+import re
 from collections.abc import Callable
 from functools import partial, wraps
 
 from ....jsontext import Json, as_object, as_objects
 from ..draft import Draft
 from ..layouts import NO_PARAMETERS
-from ..refusal import Refusal
+from ..refusal import RefusalText
 from . import subschemas
 from .subschemas import DEFINITIONS, LISTS, MAPS, UNIONS, Step, described, required_by, without
 
@@ -50,7 +51,7 @@ def _everywhere(step: Step) -> Callable[[Draft], None]:
 inline_references = _at_roots(subschemas.inline_references)
 
 
-def named_keywords(refusal: Refusal, draft: Draft) -> set[str]:
+def named_keywords(refusal: RefusalText, draft: Draft) -> set[str]:
     keywords: set[str] = set()
 
     def collect(schema: Json) -> Json:
@@ -58,7 +59,8 @@ def named_keywords(refusal: Refusal, draft: Draft) -> set[str]:
         return schema
 
     _everywhere(collect)(draft)
-    return set(filter(refusal.names, keywords - _ESSENTIAL))
+    path_steps = {key for key in LISTS if re.search(rf"{key.lower()}\W{{1,4}}\d", refusal.text)}
+    return set(filter(refusal.names, keywords - _ESSENTIAL - path_steps))
 
 
 def remove_keywords(draft: Draft, *keywords: str) -> None:
@@ -157,6 +159,8 @@ def push_types_down(schema: Json) -> Json:
 
 @_everywhere
 def infer_types(schema: Json) -> Json:
+    if schema.get("items") == {"type": _ANY_TYPE}:  # That has an array in it, whose items would need a type in turn.
+        schema = schema | {"items": {}}
     if not schema.keys().isdisjoint(("type", "$ref", "allOf", *UNIONS)):
         return schema
     values = [schema["const"]] if "const" in schema else schema.get("enum")
@@ -196,16 +200,17 @@ def remove_empty_objects(draft: Draft) -> None:
                 definition.remove(key)
 
 
-@_everywhere
-def respell_required(schema: Json) -> Json:
+@_at_roots
+def respell_required(root: Json) -> Json:
     """The first drafts of JSON Schema said `required: true` in the property itself."""
-    properties = as_object(schema.get("properties"))
-    flags = {name: member for name, member in properties.items() if not _has_required_list(as_object(member))}
-    if flags:
-        names = required_by(schema) + [name for name, member in flags.items() if member["required"] is True]
-        properties = properties | {name: without(member, "required") for name, member in flags.items()}
-        return schema | {"properties": properties, "required": list(dict.fromkeys(names))}
-    return schema if _has_required_list(schema) or schema["required"] is True else without(schema, "required")
+    lifted = subschemas.rewrite(root, _lift_required)
+    return subschemas.rewrite(lifted, lambda each: each if _has_required_list(each) else without(each, "required"))
+
+
+def _lift_required(schema: Json) -> Json:
+    properties = as_object(schema.get("properties")).items()
+    names = [name for name, member in properties if as_object(member).get("required") is True]
+    return schema | {"required": list(dict.fromkeys(required_by(schema) + names))} if names else schema
 
 
 @_everywhere

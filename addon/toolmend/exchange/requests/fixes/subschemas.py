@@ -1,5 +1,6 @@
 """Rewrites each schema inside a JSON Schema. Only schema positions count: a property may itself be called `type`."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote
@@ -17,6 +18,7 @@ LISTS = (*UNIONS, "allOf", "prefixItems")
 _SINGLES = ("items", "additionalProperties", "additionalItems", "unevaluatedProperties", "propertyNames", "contains")
 _CONDITIONS = ("not", "if", "then", "else")
 _NESTING = frozenset((*MAPS, *LISTS, *_SINGLES, *_CONDITIONS))
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _GROWTH, _ALLOWANCE = 8, 8192  # Inlining may make a schema this many times as large, plus this many characters.
 
 
@@ -59,8 +61,8 @@ def without(schema: Json, *keys: str) -> Json:
 
 
 def described(schema: Json, *keys: str) -> Json:
-    """Move keywords into the description, where the model still reads them."""
-    notes = [f"{key}: {jsontext.dumps(schema[key])}" for key in keys if key in schema]
+    """Move keywords into the description, as plain words, where the model still reads them."""
+    notes = [f"{_WORD_START.sub(' ', key).lower()}: {jsontext.dumps(schema[key])}" for key in keys if key in schema]
     if not notes:
         return schema
     return without(schema, *keys) | {

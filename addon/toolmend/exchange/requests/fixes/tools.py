@@ -1,23 +1,18 @@
-"""Offers tools in the one form that every server takes: plain functions with short, plain names."""
+"""Offers tools in the one form that every server takes: plain functions."""
 
-import re
 from collections.abc import Iterator
 
 from .... import jsontext
 from ....jsontext import Json, as_object, as_text
 from ..draft import Draft, ToolName
 from ..layouts import NO_PARAMETERS
-from ..memory import digest
 from ..nodes import Node
-from ..refusal import Refusal
+from ..refusal import RefusalText
+from .names import hashed_name, legal_name
 
 STUB_NAME = "no_tools_available"
 STUB_DESCRIPTION = "No tools are available now. Never call this."
-_NAME_LIMIT = 64
-_SHORTEST_NAME_LIMIT = 24
-_ILLEGAL = re.compile(r"[^a-zA-Z0-9_-]")
 _ONE_STRING = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
-_CLIENT_TYPES = ("function", "custom", "namespace", "")
 _HOSTED_ITEMS = ("web_search_call", "file_search_call", "image_generation_call", "code_interpreter_call")
 
 
@@ -55,8 +50,8 @@ def flatten_namespaces(draft: Draft) -> None:
 
     def flat_name(old: ToolName) -> str:
         if old not in flat_names:
-            name = _legal_name(f"{old.namespace.rstrip('_')}__{old.name}", _NAME_LIMIT)
-            flat_names[old] = _hashed_name(name, repr(tuple(old)), _NAME_LIMIT) if name in taken else name
+            name = legal_name(f"{old.namespace.rstrip('_')}__{old.name}")
+            flat_names[old] = hashed_name(name, repr(tuple(old))) if name in taken else name
             taken.add(flat_names[old])
         return flat_names[old]
 
@@ -104,11 +99,10 @@ def retype_custom_calls(draft: Draft) -> None:
             result.remove("id")
 
 
-def refused_tool_types(refusal: Refusal, draft: Draft) -> set[str]:
-    """The hosted types that it names or, if it names no type at all, all of them."""
-    hosted = {tool.text("type") for tool in draft.body.children("tools")}.difference(_CLIENT_TYPES)
-    named = set(filter(refusal.names, (*hosted, "custom", "namespace")))
-    return named & hosted if named else hosted
+def refused_tool_types(refusal: RefusalText, draft: Draft) -> set[str]:
+    """The hosted types that it names or, if it names none of the request's types, all of them."""
+    types = {tool.text("type") for tool in draft.body.children("tools")} - {"function", ""}
+    return (set(filter(refusal.names, types)) or types) - {"custom", "namespace"}
 
 
 def remove_hosted_tools(draft: Draft, *types: str) -> None:
@@ -126,32 +120,6 @@ def remove_hosted_calls(draft: Draft) -> None:
         if entry.text("type") in _HOSTED_ITEMS:
             entry.report()
     draft.rewrite([entry for entry in draft.entries if entry.text("type") not in _HOSTED_ITEMS])
-
-
-def name_limit(refusal: Refusal, draft: Draft) -> set[str]:
-    return {str(refusal.limit if refusal.limit and refusal.limit >= _SHORTEST_NAME_LIMIT else _NAME_LIMIT)}
-
-
-def rename_tools(draft: Draft, *limits: str) -> None:
-    limit, new_names = min(map(int, limits)), dict[str, str]()
-    for holder in draft.layout.tool_holders(draft.body):
-        for function in map(draft.layout.inner, holder.children("tools")):
-            old = function.text("name")
-            if old and function.text("type") != "namespace" and (new := _legal_name(old, limit)) != old:
-                function.set("name", new_names.setdefault(old, new))
-    for old, new in new_names.items():
-        draft.rename(ToolName("", old), new)
-    if new_names:
-        for node, key in (*_past_names(draft), *((draft.layout.inner(chosen), "name") for chosen in draft.chosen())):
-            if node.text(key) in new_names and not node.text("namespace"):
-                node.set(key, new_names[node.text(key)])
-
-
-def rename_past_calls(draft: Draft, *limits: str) -> None:
-    limit, offered = min(map(int, limits)), {definition.text("name") for definition in draft.definitions()}
-    for node, key in _past_names(draft):
-        if not node.text(key) or node.text(key) not in offered:
-            node.set(key, _legal_name(node.text(key), limit))
 
 
 def relax_strict(draft: Draft) -> None:
@@ -200,23 +168,3 @@ def _make_function(node: Node, kind: str, fields: Json) -> None:
 
 def _described(*paragraphs: str) -> Json:
     return {"description": "\n\n".join(filter(None, paragraphs))} if any(paragraphs) else {}
-
-
-def _past_names(draft: Draft) -> Iterator[tuple[Node, str]]:
-    yield from ((draft.layout.inner(call), "name") for call in draft.calls())
-    key = draft.layout.result_name
-    yield from ((result, key) for result in draft.results() if result.value.get(key) is not None)
-
-
-def _legal_name(name: str, limit: int) -> str:
-    is_legal = len(name) <= limit and name[:1].isalpha() and not _ILLEGAL.search(name)
-    return name if is_legal else _hashed_name(name, name, limit)
-
-
-def _hashed_name(name: str, identity: str, limit: int) -> str:
-    """The hash keeps it apart from every other tool. A long name keeps its end too, which says what the tool does."""
-    plain = _ILLEGAL.sub("_", name)
-    plain = plain if plain[:1].isalpha() else f"tool_{plain}".rstrip("_")
-    suffix = "_" + digest(identity).hex()[:8]
-    room = limit - len(suffix)
-    return (plain if len(plain) <= room else plain[: room // 2] + plain[room // 2 - room :]) + suffix
