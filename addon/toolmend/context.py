@@ -27,7 +27,6 @@ class Tool:
 @dataclass(frozen=True)
 class History:
     prompts: Sequence[str] = ()  # The texts of the user and of the tools, in order.
-    tool_results: Sequence[str] = ()
     call_ids: frozenset[str] = frozenset()
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from toolmend.context import RequestContext, Tool
-from toolmend.markup import Fate, FoundCall, Recovery, Span
+from toolmend.markup import FoundCall, Recovery, Span, TextFate
 
 
 def tool(name, required=(), /, **properties):
@@ -69,22 +69,22 @@ def play(content, reasoning=(), *, context=CONTEXT, whole=True, native=(), disab
 
     def with_fate(fate, rest):
         every = [*spans, *rest]
-        assert all((span.rule is None) == (span.fate is Fate.KEEP) and span.length > 0 for span in rest)
+        assert all((span.rule is None) == (span.fate is TextFate.KEEP) and span.length > 0 for span in rest)
         starts = list(accumulate((span.length for span in every), initial=0))
         assert starts[-1] == len(text)
         placed = zip(starts, every, strict=False)
         return "".join(text[at : at + span.length] for at, span in placed if span.fate is fate)
 
     return Result(
-        with_fate(Fate.KEEP, end.spans),
+        with_fate(TextFate.KEEP, end.spans),
         [(call.tool.name, call.arguments) for call in end.calls],
-        with_fate(Fate.REASONING, end.spans),
+        with_fate(TextFate.REASONING, end.spans),
         [str(refusal.rule) for refusal in end.refusals],
         list(end.calls),
         {str(span.rule) for span in spans + list(end.spans) if span.rule},
         end.failure and end.failure.name,
-        with_fate(Fate.KEEP, end.spans_if_dropped),
-        with_fate(Fate.KEEP, end.spans_if_kept),
+        with_fate(TextFate.KEEP, end.spans_if_dropped),
+        with_fate(TextFate.KEEP, end.spans_if_kept),
         end.is_silent,
     )
 

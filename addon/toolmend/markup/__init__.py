@@ -2,17 +2,20 @@
 
 from .markers import compile_all
 from .misplaced import call_in_name, calls_in_error
-from .outcome import FailedLeak, Fate, FoundCall, Recovered, Refusal, Span
+from .outcome import FailedLeak, FoundCall, MarkupRefusal, Recovered, Span, TextFate
 from .recovery import Recovery
+
+Fate = TextFate
 
 __all__ = [
     "FailedLeak",
     "Fate",
     "FoundCall",
+    "MarkupRefusal",
     "Recovered",
     "Recovery",
-    "Refusal",
     "Span",
+    "TextFate",
     "call_in_name",
     "calls_in_error",
     "compile_all",

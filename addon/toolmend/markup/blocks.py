@@ -13,7 +13,7 @@ from .dialects import Sign, Wrapper
 from .grammars import MARKERS, MarkerKind
 from .markdown import BLANK_LINE
 from .markers import Token, marker
-from .outcome import FoundCall, Refusal
+from .outcome import FoundCall, MarkupRefusal
 from .parse import BlockParse, NotACallError, excerpt
 
 CLOSING = (Sign.CLOSER, Sign.VALUE_END)
@@ -42,7 +42,7 @@ class MarkupBlock:
     name: str = ""  # The last that it names.
     text: str = ""  # Without the wrappers round it.
     calls: Sequence[FoundCall] = ()
-    refusal: Refusal | None = None
+    refusal: MarkupRefusal | None = None
     marked: bool = True  # False if it may not be meant as a call, so that its faults are no failed turn.
     analysis: tuple[int, int] | None = None  # The part of it that is reasoning.
 
@@ -198,7 +198,7 @@ def _failed(parse: BlockParse, opener: Token[MarkerKind], markers_end: int) -> P
         parse.refuse(Rule.MARKUP_AMBIGUOUS, f"The {call} cannot be read past {excerpt(place)}.")
         if (yield from _skip_malformed(parse, opener)):
             return (yield from _finished(parse))
-    mention = Refusal(Rule.MARKUP_MENTIONED, f"No valid call follows {excerpt(opener.text)}.")
+    mention = MarkupRefusal(Rule.MARKUP_MENTIONED, f"No valid call follows {excerpt(opener.text)}.")
     return MarkupBlock(Shape.PROSE, parse.start, markers_end, refusal=mention)
 
 

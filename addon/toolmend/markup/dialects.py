@@ -122,16 +122,16 @@ WRAPPERS = (
 
 
 @dataclass(frozen=True, eq=False)
-class CallHeader:
+class NamingMarker:
     """A marker that captures `name`. JSON follows it, or arguments in parentheses."""
 
     rule: Rule
     spelling: str
 
 
-CALL_HEADERS = (
-    CallHeader(Rule.MARKUP_FUNCTION_XML, rf"<function=(?P<name>{NAME})[ =,]{{0,2}}+(?=[{{(])"),  # Llama 3, on Groq
-    CallHeader(  # Any model that imitates a history in which calls were written out.
+NAMING_MARKERS = (
+    NamingMarker(Rule.MARKUP_FUNCTION_XML, rf"<function=(?P<name>{NAME})[ =,]{{0,2}}+(?=[{{(])"),  # Llama 3, on Groq
+    NamingMarker(  # Any model that imitates a history in which calls were written out.
         Rule.MARKUP_BRACKET_CALL,
         rf"\[(?:[Tt]ool[ _][Cc]all|TOOL[ _]CALL|Calling tool): ?(?P<name>{NAME})(?=[\s({{\]])",
     ),

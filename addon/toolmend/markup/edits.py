@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..rules import Rule
-from .outcome import Fate, Span
+from .outcome import Span, TextFate
 
 
 @dataclass(slots=True)
@@ -13,7 +13,7 @@ class TextEdit:
 
     start: int
     end: int
-    fate: Fate
+    fate: TextFate
     rule: Rule
 
 

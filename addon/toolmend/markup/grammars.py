@@ -9,11 +9,11 @@ from ..context import RequestContext
 from ..rules import Rule
 from . import dialects, elements, json_calls, literals, tags
 from .cursor import Parser
-from .dialects import CALL_HEADERS, KEY_VALUE_PAIRS, NAME, SPACE, TAGS, WRAPPERS, CallHeader, Sign, Tags, Wrapper
+from .dialects import KEY_VALUE_PAIRS, NAME, NAMING_MARKERS, SPACE, TAGS, WRAPPERS, NamingMarker, Sign, Tags, Wrapper
 from .markers import Markers, Token, marker
 from .parse import BlockParse, NotACallError, excerpt, required
 
-type MarkerKind = Wrapper | CallHeader | Tags | Sign
+type MarkerKind = Wrapper | NamingMarker | Tags | Sign
 
 
 class _Body(Enum):
@@ -29,7 +29,7 @@ MARKERS: Markers[MarkerKind] = Markers(
     (Sign.MESSAGE_HEADER, dialects.MESSAGE_HEADERS),
     (Sign.MESSAGE_END, dialects.MESSAGE_ENDS),
     *((wrapper, [wrapper.opener]) for wrapper in WRAPPERS),
-    *((row, [row.spelling]) for row in CALL_HEADERS),
+    *((row, [row.spelling]) for row in NAMING_MARKERS),
     *((row, [row.header]) for row in TAGS if not row.wrapped),
     (Sign.NESTED_HEADER, [dialects.NESTED_HEADER]),
     (Sign.NOTATION_HEADER, [dialects.NOTATION_HEADER]),
@@ -70,7 +70,7 @@ def is_header(token: Token[MarkerKind]) -> bool:
     """Whether `token` names a tool, and so needs no wrapper."""
     if token.kind is Sign.MESSAGE_HEADER:
         return bool(recipient(token))
-    return isinstance(token.kind, Tags | CallHeader) or token.kind in _HEADER_SIGNS
+    return isinstance(token.kind, Tags | NamingMarker) or token.kind in _HEADER_SIGNS
 
 
 def recipient(header: Token[Any]) -> str:
@@ -82,8 +82,8 @@ def recipient(header: Token[Any]) -> str:
 def read_after_header(parse: BlockParse, header: Token[MarkerKind]) -> Parser[None]:
     if isinstance(header.kind, Tags):
         yield from tags.read_after_header(parse, header, header.kind.rule)
-    elif isinstance(header.kind, CallHeader):
-        yield from _read_after_call_header(parse, header["name"], header.kind.rule)
+    elif isinstance(header.kind, NamingMarker):
+        yield from _read_after_naming_marker(parse, header["name"], header.kind.rule)
     elif header.kind is Sign.BARE_HEADER:
         yield from tags.read_after_header(parse, header, Rule.MARKUP_FUNCTION_XML)
     elif header.kind is Sign.NESTED_HEADER:
@@ -113,7 +113,7 @@ def read_after_opener(parse: BlockParse, wrapper: Wrapper) -> Parser[None]:
         yield from _read_after_name(parse, body)
 
 
-def _read_after_call_header(parse: BlockParse, name: str, rule: Rule) -> Parser[None]:
+def _read_after_naming_marker(parse: BlockParse, name: str, rule: Rule) -> Parser[None]:
     """The arguments stand inside the header's brackets, or after them."""
     cursor, tool = parse.cursor, parse.tool(name)
     is_closed = yield from cursor.take(_BRACKET_END)

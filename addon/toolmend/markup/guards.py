@@ -13,7 +13,7 @@ from . import dialects
 from .blocks import RESPONSE_CLOSERS, MarkupBlock, Shape
 from .echoes import first_echo
 from .edits import TextEdit
-from .outcome import FailedLeak, Fate, FoundCall, Refusal
+from .outcome import FailedLeak, FoundCall, MarkupRefusal, TextFate
 from .parse import excerpt
 from .scanner import Scanner
 
@@ -57,16 +57,16 @@ class ReplyGuards:
         if content.last_word is None:
             end = len(content.cursor)
             is_blank = self._in_reasoning and content.cursor.between(content.answer_start, end).isspace()
-            return [TextEdit(content.answer_start, end, Fate.DROP, rule)] if is_blank else []
+            return [TextEdit(content.answer_start, end, TextFate.DROP, rule)] if is_blank else []
         start = blocks[first].start if first else content.last_word.start
         edits = []
         if analysis := blocks[first].analysis:
-            edits += [TextEdit(start, analysis[0], Fate.DROP, rule), TextEdit(*analysis, Fate.REASONING, rule)]
+            edits += [TextEdit(start, analysis[0], TextFate.DROP, rule), TextEdit(*analysis, TextFate.REASONING, rule)]
             start = analysis[1]
         if blocks[-1].end <= content.answer_start:  # The closer of its thought follows it, and stays.
-            edits.append(TextEdit(start, blocks[-1].end, Fate.DROP, rule))
+            edits.append(TextEdit(start, blocks[-1].end, TextFate.DROP, rule))
             start = content.answer_start
-        return [*edits, TextEdit(start, len(content.cursor), Fate.DROP, rule)]
+        return [*edits, TextEdit(start, len(content.cursor), TextFate.DROP, rule)]
 
     def _says_nothing(self) -> bool:
         """Whether the content is empty, but for white space and markers."""
@@ -100,7 +100,7 @@ class ReplyGuards:
         if calls and all(map(self._allows, dict.fromkeys(rules))):
             self.calls, self.edits = calls, self.removal(calls[0].rule)
 
-    def _objection(self, blocks: Sequence[MarkupBlock], *, whole: bool) -> Refusal | None:
+    def _objection(self, blocks: Sequence[MarkupBlock], *, whole: bool) -> MarkupRefusal | None:
         """Why the last word gives no calls. A reason that clears the model comes before one that blames it."""
         written = [block for block in blocks if block.shape is Shape.CALL]
         refusals = [block.refusal for block in blocks if block.refusal and not (written and _is_stray_opener(block))]
@@ -108,10 +108,10 @@ class ReplyGuards:
             return innocent
         if echo := written and first_echo(written, self._context):
             detail = f"The call to {excerpt(echo.name)} also stands in a tool's result or a user's message."
-            return Refusal(Rule.MARKUP_ECHOED, detail)
+            return MarkupRefusal(Rule.MARKUP_ECHOED, detail)
         if written and not (whole or refusals):
             detail = f"The call to {excerpt(written[-1].name)} is in a reply that did not finish normally."
-            return Refusal(Rule.MARKUP_CUT_SHORT, detail)
+            return MarkupRefusal(Rule.MARKUP_CUT_SHORT, detail)
         return next(iter(refusals), None)
 
     def _is_thought(self, block: MarkupBlock) -> bool:
@@ -129,7 +129,7 @@ class ReplyGuards:
             kept -= 1
         if kept:
             detail = f"The call to {excerpt(blocks[kept - 1].name)} differs from the reply's real calls, which win."
-            self._refuse(blocks[kept - 1].refusal or Refusal(Rule.MARKUP_AMBIGUOUS, detail))
+            self._refuse(blocks[kept - 1].refusal or MarkupRefusal(Rule.MARKUP_AMBIGUOUS, detail))
         # Markers after a block that stays are a part of it.
         is_removable = any(block.calls for block in blocks[kept:]) if kept else not self._is_response_closers()
         is_held = self._content.last_word is not None and self._content.last_word.is_held
@@ -152,7 +152,7 @@ class ReplyGuards:
             if self._is_silent or refusal.rule is Rule.MARKUP_DRAFTED:
                 self._refuse(refusal)
 
-    def _refuse(self, refusal: Refusal) -> None:
+    def _refuse(self, refusal: MarkupRefusal) -> None:
         self.refusals.setdefault(refusal.rule, refusal)
 
 

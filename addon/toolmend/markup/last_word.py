@@ -7,7 +7,7 @@ parts them. Anything else, in any script, shows that it was an example or a draf
 from .. import limits
 from ..rules import Rule
 from .blocks import MarkupBlock, Shape
-from .outcome import Refusal
+from .outcome import MarkupRefusal
 from .parse import excerpt
 
 
@@ -25,11 +25,13 @@ class LastWord:
         self._call_count += len(block.calls) or 1
         limits.check_calls(self._call_count)
 
-    def as_draft(self) -> Refusal | None:
+    def as_draft(self) -> MarkupRefusal | None:
         """What to report when the model goes on. A draft's faults are no faults of the reply."""
         for block in reversed(self.blocks):
             if block.refusal and not block.refusal.failure:
                 return block.refusal
             if block.shape is Shape.CALL:
-                return Refusal(Rule.MARKUP_DRAFTED, f"The call to {excerpt(block.name)} is not the model's last word.")
+                return MarkupRefusal(
+                    Rule.MARKUP_DRAFTED, f"The call to {excerpt(block.name)} is not the model's last word."
+                )
         return None

@@ -8,7 +8,7 @@ from ..context import RequestContext
 from ..rules import Rule
 from . import dialects
 from .blocks import fits_schema
-from .outcome import Fate, FoundCall, Recovered
+from .outcome import FoundCall, Recovered, TextFate
 from .recovery import Recovery
 
 # Without one, the last value may be cut.
@@ -30,7 +30,7 @@ def call_in_name(name: str, context: RequestContext) -> FoundCall | None:
         return None
     recovered = _recover(f"<tool_call>{name}</tool_call>", context)
     match recovered.calls:
-        case [call] if call.arguments and all(span.fate is Fate.DROP for span in recovered.spans):
+        case [call] if call.arguments and all(span.fate is TextFate.DROP for span in recovered.spans):
             return call
     return None
 

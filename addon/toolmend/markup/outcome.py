@@ -6,11 +6,11 @@ from enum import Enum, auto
 
 from ..context import Tool
 from ..jsontext import Json
-from ..nearmiss import Repair
+from ..nearmiss import NearMiss
 from ..rules import Rule
 
 
-class Fate(Enum):
+class TextFate(Enum):
     KEEP = auto()
     DROP = auto()
     REASONING = auto()  # It leaves the visible text and becomes reasoning.
@@ -21,7 +21,7 @@ class Span:
     """The fate of the next `length` characters of content. Any fate but KEEP names its rule."""
 
     length: int
-    fate: Fate = Fate.KEEP
+    fate: TextFate = TextFate.KEEP
     rule: Rule | None = None
 
 
@@ -32,7 +32,7 @@ class FoundCall:
     rule: Rule
     id: str = ""  # Only if the markup gave one.
     in_reasoning: bool = False  # It began in the reasoning channel, which is never edited.
-    repairs: Sequence[Repair] = ()  # The near misses that reading it took, to be reported beside `rule`.
+    repairs: Sequence[NearMiss] = ()  # The near misses that reading it took, to be reported beside `rule`.
     closed: bool = True  # False if it ends with its last value, so that further ones may have been cut off.
 
 
@@ -45,7 +45,7 @@ class FailedLeak(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Refusal:
+class MarkupRefusal:
     """The guard that kept markup as text, and a sentence on why."""
 
     rule: Rule
@@ -63,7 +63,7 @@ class Recovered:
 
     spans: Sequence[Span] = ()  # What goes with `calls`. A last word that failed stays.
     calls: Sequence[FoundCall] = ()
-    refusals: Sequence[Refusal] = ()
+    refusals: Sequence[MarkupRefusal] = ()
     failure: FailedLeak | None = None
     spans_if_dropped: Sequence[Span] = ()  # The last word goes, because a later try takes its place.
     spans_if_kept: Sequence[Span] = ()  # The last word stays, because `calls` are not made after all.

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from .. import escapes, jsontext, limits
 from ..context import RequestContext, Tool
 from ..jsontext import Json
-from ..nearmiss import Repair, is_wrapper_name, resolve_name, unwrap_call
+from ..nearmiss import NearMiss, is_wrapper_name, resolve_name, unwrap_call
 from ..rules import Rule
 from .cursor import Parser, TextCursor
 from .markers import Markers, Token
-from .outcome import FoundCall, Refusal
+from .outcome import FoundCall, MarkupRefusal
 
 _EXCERPT_CHARACTERS = 48
 
@@ -36,15 +36,15 @@ class BlockParse:
     begun: bool = False  # It got as far as arguments, so it is more than a mention.
     raw_values: bool = False  # Only a closer ends its values, and a value may hold a closer.
     calls: list[FoundCall] = field(default_factory=list)
-    refusal: Refusal | None = None
+    refusal: MarkupRefusal | None = None
     # No ending of the reply can remove it, so its text flows. A marker that turns up later does not undo that.
     stays_text: bool = False
-    _repairs: list[Repair] = field(default_factory=list)  # For the call that is being read.
+    _repairs: list[NearMiss] = field(default_factory=list)  # For the call that is being read.
 
     def refuse(self, rule: Rule, detail: str) -> None:
         """The first reason stands."""
         if self.refusal is None:
-            self.refusal = Refusal(rule, detail)
+            self.refusal = MarkupRefusal(rule, detail)
             self.stays_text = not (self.marked and self.refusal.failure)
         self.calls = []
 
@@ -63,7 +63,7 @@ class BlockParse:
             self.refuse(Rule.MARKUP_LOOKALIKE, "The request asks for JSON, so this may be the answer.")
         # A prefix such as `functions.` is a part of some dialects, and so no fault of its own.
         if match and match.rule and match.rule is not Rule.NAME_MANGLED:
-            self._repairs.append(Repair(match.rule, match.detail))
+            self._repairs.append(NearMiss(match.rule, match.detail))
         return match.tool if match else Tool(name)
 
     def add(self, tool: Tool, arguments: Json, rule: Rule, call_id: str = "", *, closed: bool = True) -> None:
@@ -73,7 +73,7 @@ class BlockParse:
             return
         inner = unwrap_call(self.named, jsontext.dumps(arguments), self.context)
         if inner:
-            self._repairs.append(Repair(Rule.CALL_WRAPPED))
+            self._repairs.append(NearMiss(Rule.CALL_WRAPPED))
         elif not self.is_offered(self.named):
             self._refuse_undeclared(self.named)
         repairs, self._repairs = tuple(dict.fromkeys(self._repairs)), []
@@ -87,7 +87,7 @@ class BlockParse:
         """Double the backslashes that are characters: in one string of `language`, or else in all of some JSON."""
         respelt = language.respell(text) if language else jsontext.mend_escapes(text)
         if respelt != text:
-            self._repairs.append(Repair(Rule.ESCAPE_INVALID))
+            self._repairs.append(NearMiss(Rule.ESCAPE_INVALID))
         return respelt
 
     def expect[Meaning](self, markers: Markers[Meaning]) -> Parser[Token[Meaning]]:

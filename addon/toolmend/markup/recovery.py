@@ -9,7 +9,7 @@ from ..rules import Rule
 from . import bare_header
 from .edits import TextEdit, spans_between
 from .guards import Native, ReplyGuards
-from .outcome import Fate, Recovered, Span
+from .outcome import Recovered, Span, TextFate
 from .scanner import Scanner
 
 
@@ -112,7 +112,7 @@ class Recovery:
     def _shows_text(self, edits: Sequence[TextEdit]) -> bool:
         start = self._content.answer_start
         for span in self._spans_from(start, edits):
-            if span.fate is Fate.KEEP and self._content.cursor.between(start, start + span.length).strip():
+            if span.fate is TextFate.KEEP and self._content.cursor.between(start, start + span.length).strip():
                 return True
             start += span.length
         return False

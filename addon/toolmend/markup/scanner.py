@@ -16,7 +16,7 @@ from .grammars import MARKERS, MarkerKind
 from .last_word import LastWord
 from .markdown import Enclosure, Markdown
 from .markers import Markers, Token, marker
-from .outcome import Fate, Refusal
+from .outcome import MarkupRefusal, TextFate
 from .parse import BlockParse, excerpt
 
 
@@ -72,7 +72,7 @@ class Scanner:
         self.last_word: LastWord | None = None
         self.carried_blocks: list[MarkupBlock] = []  # The reasoning's calls directly before the carried text.
         self.framing: list[TextEdit] = []
-        self.refusals: dict[Rule, Refusal] = {}
+        self.refusals: dict[Rule, MarkupRefusal] = {}
         self._context = context
         self._allows = allows
         self._is_reasoning = is_reasoning
@@ -161,7 +161,7 @@ class Scanner:
             is_alone = _HALF_MARKER.match(half) and self._markdown.starts_line(start)
             if not is_alone or (yield from self._markdown.enclosure(start)):
                 return
-        cut = Refusal(Rule.MARKUP_CUT_SHORT, f"The text ends inside the marker {excerpt(half)}.")
+        cut = MarkupRefusal(Rule.MARKUP_CUT_SHORT, f"The text ends inside the marker {excerpt(half)}.")
         self._note(MarkupBlock(Shape.MARKERS, start, end, text=half, refusal=None if half[1:2] == "/" else cut))
 
     # The start of a reply
@@ -196,7 +196,7 @@ class Scanner:
         elif opening.kind is _Opening.THOUGHT_CHANNEL:
             self._mode = Mode.THOUGHT_CHANNEL
             self._frame(start, opening.end)
-            self._frame(self._start_afresh(opening.end), _OPEN_END, Fate.REASONING)
+            self._frame(self._start_afresh(opening.end), _OPEN_END, TextFate.REASONING)
         elif opening.kind is _Opening.MESSAGE:
             self._mode = Mode.BETWEEN_MESSAGES
             yield from self._meet(Token(Sign.MESSAGE_HEADER, opening.text, start, opening.end, {}))
@@ -239,7 +239,7 @@ class Scanner:
             return
         if analysis:
             self._frame(opening.start, opening.end)
-            self._frame(*analysis, Fate.REASONING)
+            self._frame(*analysis, TextFate.REASONING)
         self._frame(header.start, header.end)
         self._start_afresh(header.end)
 
@@ -269,7 +269,7 @@ class Scanner:
         is_closer = token.kind in blocks.CLOSING
         enclosure = yield from self._markdown.enclosure(token.start, may_close_fence=not is_closer)
         if enclosure and not (is_closer or blocks.is_ordinary(token)):
-            self._refuse(Refusal(Rule.MARKUP_QUOTED, f"{excerpt(token.text)} stands in {enclosure.value}."))
+            self._refuse(MarkupRefusal(Rule.MARKUP_QUOTED, f"{excerpt(token.text)} stands in {enclosure.value}."))
         return enclosure is not None
 
     def _ends_part(self, token: Token[MarkerKind]) -> Parser[bool]:
@@ -316,7 +316,7 @@ class Scanner:
             return
         if _REASONING_ROUTE.search(token.text):
             self._mode = Mode.REASONING_MESSAGE
-            self._frame(token.end, _OPEN_END, Fate.REASONING)
+            self._frame(token.end, _OPEN_END, TextFate.REASONING)
         else:
             self._mode = Mode.ANSWER_MESSAGE
 
@@ -368,12 +368,12 @@ class Scanner:
         if parse and parse.stays_text:
             self.last_word.is_held = False
 
-    def _refuse(self, refusal: Refusal) -> None:
+    def _refuse(self, refusal: MarkupRefusal) -> None:
         self.refusals.setdefault(refusal.rule, refusal)
 
     # Framing
 
-    def _frame(self, start: int, end: int, fate: Fate = Fate.DROP) -> None:
+    def _frame(self, start: int, end: int, fate: TextFate = TextFate.DROP) -> None:
         if self._allows(Rule.MARKUP_FRAMING):
             self.framing.append(TextEdit(start, end, fate, Rule.MARKUP_FRAMING))
 

@@ -7,8 +7,10 @@ from ..escapes import may_be_raw_path
 from .keys import meant_key
 from .misfit import describe_misfit
 from .names import NameMatch, resolve_name
-from .values import Repair, ValueMender, is_settled, mended
+from .values import NearMiss, ValueMender, is_settled, mended
 from .wrapped import ARGUMENT_KEYS, LABEL_KEYS, NAME_KEYS, InnerCall, is_wrapper_name, unwrap_call
+
+Repair = NearMiss
 
 __all__ = [
     "ARGUMENT_KEYS",
@@ -16,6 +18,7 @@ __all__ = [
     "NAME_KEYS",
     "InnerCall",
     "NameMatch",
+    "NearMiss",
     "Repair",
     "ValueMender",
     "describe_misfit",

@@ -20,7 +20,9 @@ _ONE_ITEM = re.compile(r"[^\s,\[{][^\s,]*")
 
 
 @dataclass(frozen=True, slots=True)
-class Repair:
+class NearMiss:
+    """One that was repaired."""
+
     rule: Rule
     detail: str = ""
 
@@ -29,7 +31,7 @@ class ValueMender:
     """`allows` is asked before each repair. Those that were made collect in `repairs`."""
 
     def __init__(self, allows: Callable[[Rule], bool] = lambda _: True) -> None:
-        self.repairs: list[Repair] = []
+        self.repairs: list[NearMiss] = []
         self._allows = allows
 
     def mend(self, text: str, value: Any, schema: Schema, path: str = "") -> str:
@@ -89,7 +91,7 @@ class ValueMender:
     def _apply(self, rule: Rule, detail: str = "") -> bool:
         if not self._allows(rule):
             return False
-        self.repairs.append(Repair(rule, detail))
+        self.repairs.append(NearMiss(rule, detail))
         return True
 
 

@@ -15,9 +15,9 @@ def read_context(body: Json) -> RequestContext:
 
 
 def _read_history(messages: list[Json]) -> History:
-    inputs = [(role, text_in(m.get("content"))) for m in messages if (role := m.get("role")) in ("user", "tool")]
+    prompts = [text_in(m.get("content")) for m in messages if m.get("role") in ("user", "tool")]
     ids = (as_text(call.get("id")) for m in messages if "tool_calls" in m for call in as_objects(m["tool_calls"]))
-    return History([text for _, text in inputs], [text for role, text in inputs if role == "tool"], frozenset(ids))
+    return History(prompts, frozenset(ids))
 
 
 def _read_tool(entry: Json) -> Tool:

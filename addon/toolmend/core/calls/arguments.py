@@ -9,7 +9,7 @@ from typing import Any
 
 from ... import jsontext, limits
 from ...jsontext import Json
-from ...nearmiss import Repair, ValueMender, mended
+from ...nearmiss import NearMiss, ValueMender, mended
 from ...rules import Rule
 from ...schema import Schema
 
@@ -32,11 +32,7 @@ class ReadArguments:
     state: ArgumentState
     texts: list[str]  # More than one if they turned out to be several calls.
     rules: list[Rule] = field(default_factory=list)
-    repairs: list[Repair] = field(default_factory=list)  # Those among the rules that have a detail to report.
-
-
-State = ArgumentState
-Reading = ReadArguments
+    repairs: list[NearMiss] = field(default_factory=list)  # Those among the rules that have a detail to report.
 
 
 class ArgumentReader:

@@ -17,7 +17,7 @@ def read_request(body: Json) -> Request:
 
 
 def _read_history(messages: list[Json]) -> History:
-    prompts, results, ids = [], [], set()
+    prompts, ids = [], set()
     for message in messages:
         content = message.get("content")
         for block in [{"text": content}] if isinstance(content, str) else as_objects(content):
@@ -25,5 +25,4 @@ def _read_history(messages: list[Json]) -> History:
                 ids.add(as_text(block.get("id")))
             elif message.get("role") == "user":
                 prompts.append(text_in(block))
-                results += prompts[-1:] if block.get("type") == "tool_result" else []
-    return History(prompts, results, frozenset(ids))
+    return History(prompts, frozenset(ids))

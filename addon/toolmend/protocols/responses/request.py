@@ -35,8 +35,7 @@ def _items(body: Json) -> list[Json]:
 def _read_history(items: list[Json]) -> History:
     inputs = [item for item in items if "output" in item or item.get("role") == "user"]
     prompts = [text_in(item.get("output", item.get("content"))) for item in inputs]
-    results = [text for text, item in zip(prompts, inputs, strict=True) if "output" in item]
-    return History(prompts, results, frozenset(as_text(item.get("call_id")) for item in items))
+    return History(prompts, frozenset(as_text(item.get("call_id")) for item in items))
 
 
 def _read_tools(entries: list[Json], namespace: str = "") -> Iterator[Tool]:

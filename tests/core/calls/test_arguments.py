@@ -61,6 +61,11 @@ def test_what_has_two_readings_is_left_alone(text):
     assert (reading.state, reading.texts) == (ArgumentState.UNREADABLE, [text])
 
 
+def test_an_unknown_escape_has_its_own_switch():
+    reader = ArgumentReader(Schema(), lambda rule: str(rule) != "escape-invalid", certain=False)
+    assert reader.read([r'{"pattern":"\d"}']).state is ArgumentState.UNREADABLE
+
+
 def test_two_objects_are_split_only_when_the_tool_is_certain():
     text = '{"command":"ls"}{"command":"pwd"}'
     assert (len(read(text, certain=True).texts), read(text).state) == (2, ArgumentState.UNREADABLE)
