@@ -141,11 +141,11 @@ class H2Wire(socketserver.BaseRequestHandler):
 
 
 class Server(socketserver.ThreadingTCPServer):
-    daemon_threads = True
+    daemon_threads = allow_reuse_address = True
     request_queue_size = 512
 
-    def __init__(self, handler=Wire, tls=None):
-        super().__init__(("127.0.0.1", 0), handler)
+    def __init__(self, handler=Wire, tls=None, port=0):
+        super().__init__(("127.0.0.1", port), handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.server_address[1]}"

@@ -1,28 +1,39 @@
-"""One model request, from the client's body to the end of the client's reply.
+"""One model request, from the client's body to the end of the client's reply, over as many tries as it takes.
 
 The transport says what the upstream does, and carries out the steps that it gets back.
+
+One try is the *lead*: the client's reply is made from it as it arrives. When a try has ended:
+
+- If the server refused it and a fix is known, the fixed request is sent. It becomes the lead if the client has had
+  nothing yet. When the fixes run out, the first refusal is the lead again.
+- If the lead's turn failed, its ending has not been written, and `Retries` decides whether to ask again. Such a
+  later try is read whole, and then either continues the lead's reply or is discarded.
 """
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from .. import jsontext, limits
-from ..core import Failure
+from ..core import FailedTurn, Failure, FailureReason
 from ..findings import Finding
 from ..normalizer import Normalizer
 from ..protocols import Protocol
 from ..protocols.model import Request
 from ..rules import Rule
+from .delivery import JSON, Delivery
 from .policy import Policy
 from .recording import Recording
+from .requester import Learnt, Requester
+from .requests import Outgoing, RequestFixer, Scope
+from .retries import MOST_FAILURES, Decision, Retries
 from .steps import Answer, Ask, Break, End, Head, Open, Step
 from .stopwatch import Stopwatch
 from .tries import UpstreamTry
 
-_JSON = "application/json"
-_LONG_HOLD_SECONDS = 20
+LONG_HOLD_SECONDS = 20
+_LIVE_CALL_FAILED = "toolmend broke the connection, so that the client asks again."
 
 logger = logging.getLogger(__name__)
 
@@ -34,115 +45,250 @@ class Exchange:
         request: Request,
         body: bytes,
         policy: Policy,
+        learnt: Learnt,
+        scope: Scope,
         *,
         others_running: int = 0,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
+        policy = policy.with_one_try() if policy.observe else policy
         self.protocol, self.request, self.body, self.policy = protocol, request, body, policy
-        self.sent = Recording(others_running)  # The client's body.
+        self.delivery = Delivery(protocol.framing.content_type if request.streamed else JSON, Recording(others_running))
+        self.tries: list[UpstreamTry] = []
+        self.continuation: UpstreamTry | None = None  # The later try that continued the lead's reply.
+        self.passes_as_it_came = False  # The client's body is the lead's, byte for byte.
         self.is_over = self.is_abandoned = False
-        began = clock()
-        normalizer = Normalizer(
-            request, protocol=protocol.name, calls=policy.calls, disable=policy.disabled, strict=policy.strict
-        )
-        self.lead = UpstreamTry(body, normalizer, Recording(others_running), Stopwatch(lambda: clock() - began))
-        self.tries = [self.lead]
-        self._is_open = self.passes_as_it_came = self._is_lingering = self._has_told_of_hold = False
+        self._requester = Requester(learnt.fixer, scope, protocol, request, body, policy)
+        self._retries = Retries(learnt.retries, scope, request, policy)
+        self._others_running, self._clock, self._began = others_running, clock, clock()
+        self._has_learnt = self._had_said_all = self._has_told_of_hold = False
+        note = self._retries.owed_note
+        self._first = self._lead_with(self._requester.with_note("", note) if note else self._requester.plain, note)
 
-    def start(self) -> Ask:
-        return Ask(self.lead.body)
+    def ask(self) -> Ask:
+        """The step that sends the latest try. It is also an exchange's first."""
+        return Ask(self.tries[-1].sent.data)
 
     def read_head(self, head: Head) -> Iterator[Step]:
-        self.lead.read_head(head)
-        if self.policy.observe or 200 != head.status < 400:
-            self._is_open = self.passes_as_it_came = True
+        latest = self.tries[-1]
+        latest.read_head(head)
+        if latest is not self._first:
+            return
+        if self.policy.observe or (head.status != 200 and head.status < 400):
+            self.passes_as_it_came = True
             yield Open(head, rewritten=False)
-        elif head.status == 200 and self.request.streamed and self._has_wanted_type(head):
-            yield self._open()
+        elif head.status == 200 and self.request.streamed and self.delivery.fits(head):
+            yield from self.delivery.open(head)
 
-    def read(self, data: bytes) -> Sequence[Step]:
-        out = self.lead.read(data)
+    def read(self, data: bytes) -> Iterator[Step]:
+        latest = self.tries[-1]
+        out = latest.read(data)
         if self.passes_as_it_came:
-            return (data,)
-        if out and self._is_open:
-            self.sent.add(out)
-            return (out,)
-        if len(self.lead.error_body) > limits.EVENT_BYTES:
-            return list(self.read_break(str(limits.LimitError("an HTTP error's body", limits.EVENT_BYTES))))
-        return list(self._send(out))
+            yield data
+        elif out and latest is self.lead:
+            if latest.normalizer.ended:  # A quick client sends its next request before this body has ended.
+                self._learn_from(latest)
+            yield from self.delivery.send(latest.head, out)
+        elif len(latest.error_body) > limits.EVENT_BYTES:
+            yield from self.read_break(str(limits.LimitError("an HTTP error's body", limits.EVENT_BYTES)))
 
     def read_end(self) -> Iterator[Step]:
-        out = self.lead.close()
-        self._stop()
-        if self.passes_as_it_came:
-            yield End()
-        elif self.lead.head.status != 200:
-            self.passes_as_it_came = True
-            yield Answer(self.lead.head, bytes(self.lead.error_body))
-        elif self._is_open:
-            yield from self._send(out)
-            yield End()
-        else:
-            self.sent.add(out)
-            failed = self.lead.normalizer.error and not self.request.streamed
-            yield Answer(replace(self._labelled_head(), status=502 if failed else 200), out)
+        self.tries[-1].close()
+        yield from self._finish_with(End()) if self.passes_as_it_came else self._after_try()
 
     def read_break(self, reason: str) -> Iterator[Step]:
         """The upstream cannot be reached, or its connection has broken."""
-        self._stop()
-        if not self.lead.normalizer.ended:
-            self.lead.notes.append(Finding(Rule.CONNECTION_BROKEN, reason))
-        if self._is_open or self.policy.observe:
-            yield Break(reason)
-            return
-        failure = Failure(Rule.CONNECTION_BROKEN, f"toolmend got no answer from the upstream: {reason}")
-        self.sent.add(body := jsontext.to_bytes(self.protocol.error_document(failure)))
-        yield Answer(Head(502, _JSON), body)
+        latest = self.tries[-1]
+        if self.policy.observe or self.passes_as_it_came:
+            latest.note_break(reason)
+            yield from self._finish_with(Break(reason))
+        elif latest.has_said_all or latest.normalizer.ended:
+            yield from self.read_end()
+        else:
+            latest.note_break(reason)
+            yield from self._after_try()
 
     def tick(self) -> Iterator[Step]:
         """To be called about once a second."""
+        latest = self.tries[-1]
         if self.passes_as_it_came:
             return
-        if self._is_lingering:
+        if self._had_said_all:
             yield from self.read_end()
-        self._is_lingering = self.lead.normalizer.error is not None or self.lead.error_body.endswith(b"\n\n")
-        if self.lead.stopwatch.held_for > _LONG_HOLD_SECONDS and not self._has_told_of_hold:
+            return
+        self._had_said_all = latest.has_said_all or (latest is not self.lead and latest.normalizer.ended)
+        if self.delivery.is_open or latest.head.status == 200:  # Otherwise the status is not known yet.
+            yield from self.delivery.send(latest.head, self.lead.normalizer.tick(self._clock()))
+        if latest.stopwatch.held_for > LONG_HOLD_SECONDS and not self._has_told_of_hold:
             self._has_told_of_hold = True
-            logger.info("toolmend: a call has been held for %d s; it goes out once it is whole", _LONG_HOLD_SECONDS)
+            logger.info("toolmend: a call has been held for %d s, and goes out once it is whole", LONG_HOLD_SECONDS)
 
     def abandon(self, reason: str) -> None:
         """The client has left."""
-        if self.is_over:
+        if not self.is_over and not self.lead.normalizer.ended:  # Many hang up as soon as they have read the ending.
+            self.is_abandoned = True
+            self.tries[-1].own_findings.append(Finding(Rule.CLIENT_LEFT, reason))
+        self._stop()
+
+    def note_bug(self, error: Exception) -> None:
+        """One of these methods has raised. The transport breaks the client's connection."""
+        self.tries[-1].own_findings.append(Finding(Rule.PROXY_ERROR, repr(error)))
+        self._stop()
+
+    # Tries
+
+    def _lead_with(self, sent: Outgoing, note: str) -> UpstreamTry:
+        policy, retries = self.policy, self._retries
+        normalizer = Normalizer(
+            sent.request,
+            protocol=self.protocol.name,
+            calls="whole" if retries.follows_live_call else policy.calls,
+            disable=policy.disabled,
+            strict=policy.strict,
+            defer=not policy.observe,
+            bare_json="recover" if retries.trusts_bare_json or policy.observe else "ask",
+            clock=self._clock,
+        )
+        self.lead = self._add_try(sent, note, normalizer)
+        if note:
+            self.lead.own_findings.append(Finding(Rule.ASKED_AGAIN, "The client sent a failed turn's request again."))
+        return self.lead
+
+    def _follow_with(self, sent: Outgoing, note: str, failed: FailedTurn) -> UpstreamTry:
+        bare_json = self._retries.bare_json_after(failed)
+        later = self._add_try(sent, note, self.lead.normalizer.next_try(sent.request, bare_json=bare_json))
+        later.own_findings.append(Finding(Rule.ASKED_AGAIN, _why(failed)))
+        return later
+
+    def _add_try(self, sent: Outgoing, note: str, normalizer: Normalizer) -> UpstreamTry:
+        clock, began = self._clock, self._began
+        stopwatch = Stopwatch(lambda: clock() - began)
+        self.tries.append(UpstreamTry(sent, note, normalizer, Recording(self._others_running), stopwatch))
+        self._had_said_all = False
+        return self.tries[-1]
+
+    def _after_try(self) -> Iterator[Step]:
+        latest = self.tries[-1]
+        refusal, may_replace_lead = latest.refusal, latest is self.lead and not self.delivery.has_bytes
+        if refusal is not None and self._add_fixed_try(refusal, as_lead=may_replace_lead):
+            yield self.ask()
+            return
+        if refusal is None or latest.note_parser_failure():
+            self._requester.accepted(latest.sent)
+        elif (
+            may_replace_lead and latest.note and not self.delivery.is_open and RequestFixer.may_fix(latest.head.status)
+        ):
+            self._first = self._lead_with(self._requester.plain, "")  # A request must not fail for a note of ours.
+            yield self.ask()
+            return
+        elif may_replace_lead:
+            self.lead = self._first
+        out = self.lead.take_rest()
+        if failed := self.lead.normalizer.failed_turn:
+            yield from self.delivery.send(self.lead.head, out)
+            yield from self._after_failed_turn(failed, latest)
+        else:
+            self._learn_from(self.lead)
+            yield from self._deliver(out)
+
+    def _add_fixed_try(self, refusal: bytes, *, as_lead: bool) -> UpstreamTry | None:
+        refused, failed = self.tries[-1], self.lead.normalizer.failed_turn
+        if refused.broken:
+            return None
+        if (fixed := self._requester.after_refusal(refused.sent, refused.head.status, refusal)) is None:
+            refused.own_findings += self._requester.disabled_cures(refused.sent, refused.head.status, refusal)
+            return None
+        if as_lead:
+            return self._lead_with(fixed, refused.note)
+        return self._follow_with(fixed, refused.note, failed) if failed else None
+
+    def _after_failed_turn(self, failed: FailedTurn, latest: UpstreamTry) -> Iterator[Step]:
+        lead = self.lead.normalizer
+        if latest is not self.lead and self._retries.takes(failed, lead, latest.normalizer):
+            discarded = self.tries[self.tries.index(self.lead) + 1 : -1]
+            spent = sum(each.normalizer.output_tokens for each in discarded)
+            self.continuation, out = latest, lead.continue_with(latest.normalizer, discarded_tokens=spent)
+            self._learn_from(latest)
+            yield from self._deliver(out)
+            return
+        failed_last = latest.normalizer.failed_turn
+        decision = self._retries.decide(failed, failed_last) if failed_last else Decision.GIVE_UP
+        if failed_last and decision is Decision.ASK:
+            note, said = self._retries.note_for(failed, failed_last), failed.text_sent
+            if failed.reason is FailureReason.BARE_JSON:  # The client has not had it, but the note is about it.
+                said = self.protocol.read_reply(self.lead.recording.whole()).text
+            self._follow_with(self._requester.with_note(said, note), note, failed)
+            yield self.ask()
+        else:
+            yield from self._give_up(failed, final=decision is Decision.STOP)
+
+    def _learn_from(self, source: UpstreamTry) -> None:
+        """The client's reply has ended with what `source` gave."""
+        if not self._has_learnt and self.lead.normalizer.ended and not self.lead.normalizer.error:
+            self._has_learnt = True
+            self._requester.accepted(source.sent)
+            self._retries.succeeded()
+            source.own_findings += self._requester.finished(source.sent, self.lead.normalizer)
+
+    # Endings
+
+    def _give_up(self, failed: FailedTurn, *, final: bool) -> Iterator[Step]:
+        lead = self.lead
+        if final:
+            detail = f"{MOST_FAILURES} tries in a row have failed on this conversation."
+            self.tries[-1].own_findings.append(Finding(Rule.TRIES_EXHAUSTED, detail))
+        if lead.head.status != 200 and not self.delivery.is_open:
+            yield from self._pass_error(final=final)
+        elif lead.broken and self.delivery.is_open and not final:
+            yield from self._finish_with(Break(lead.broken))
+        elif self._retries.leaves_it_to_client(failed) and not final:
+            logger.info(
+                "toolmend: a call failed after part of it was sent (%s); the client will ask again", _why(failed)
+            )
+            yield from self._finish_with(Break(_LIVE_CALL_FAILED))
+        else:
+            lead.broken = ""
+            yield from self._deliver(lead.normalizer.give_up(final=final), final=final)
+
+    def _deliver(self, out: bytes, *, final: bool = False) -> Iterator[Step]:
+        """End the client's reply with the last bytes of the lead's normalizer."""
+        lead, source = self.lead, self.continuation or self.lead
+        if source.broken:
+            yield from self._report_break(source.broken)
+        elif source.head.status != 200 and not out:
+            yield from self._pass_error(final=False)
+        else:
+            self._stop()
+            head = source.head
+            if any(finding.rule is Rule.NO_COMPLETION for finding in lead.normalizer.findings):
+                head = replace(head, encoding="")
+            else:
+                failed = lead.normalizer.error is not None
+                if not self.delivery.fits(head) and head.status == 200 and not failed:
+                    source.own_findings.append(Finding(Rule.WRONG_MODE, "The content type is not the one asked for."))
+                head = self.delivery.relabelled(head, 502 if failed and not self.request.streamed else 200)
+            yield from self.delivery.finish(replace(head, final=final and head.status != 200), out)
+
+    def _pass_error(self, *, final: bool) -> Iterator[Step]:
+        self.passes_as_it_came = True
+        yield from self._finish_with(Answer(replace(self.lead.head, final=final), bytes(self.lead.error_body)))
+
+    def _report_break(self, reason: str) -> Iterator[Step]:
+        if self.delivery.is_open:
+            yield from self._finish_with(Break(reason))
             return
         self._stop()
-        if not self.lead.normalizer.ended:  # Many clients hang up as soon as they have read the ending.
-            self.is_abandoned = True
-            self.lead.notes.append(Finding(Rule.CLIENT_LEFT, reason))
+        failure = Failure(Rule.CONNECTION_BROKEN, f"toolmend got no answer from the upstream: {reason}")
+        yield from self.delivery.finish(Head(502, JSON), jsontext.to_bytes(self.protocol.error_document(failure)))
+
+    def _finish_with(self, step: Step) -> Iterator[Step]:
+        self._stop()
+        yield step
 
     def _stop(self) -> None:
         self.is_over = True
-        self.lead.stopwatch.stop()
+        self.tries[-1].stopwatch.stop()
 
-    def _send(self, out: bytes) -> Iterator[Step]:
-        if out:
-            if not self._is_open:
-                yield self._open()
-            self.sent.add(out)
-            yield out
 
-    def _open(self) -> Open:
-        self._is_open = True
-        return Open(self._labelled_head(), rewritten=True)
-
-    def _has_wanted_type(self, head: Head) -> bool:
-        return ("text/event-stream" if self.request.streamed else "json") in head.content_type.lower()
-
-    def _labelled_head(self) -> Head:
-        """The head for a body that is decompressed, and in the mode that was asked for."""
-        lead = self.lead
-        head = replace(lead.head, encoding="")
-        if self._has_wanted_type(head) or any(finding.rule is Rule.NO_COMPLETION for finding in lead.findings):
-            return head
-        if not lead.normalizer.error:
-            lead.notes.append(Finding(Rule.WRONG_MODE, "The content type is not the one that was asked for."))
-        return replace(head, content_type="text/event-stream" if self.request.streamed else _JSON)
+def _why(failed: FailedTurn) -> str:
+    return failed.reason.name.lower().replace("_", " ")

@@ -37,8 +37,9 @@ class Stopwatch:
             self._first_held, self._held_since = first_held, self._clock()
 
     def stop(self) -> None:
-        self._end_hold()
-        self.ended = self._clock()
+        if self.ended is None:
+            self._end_hold()
+            self.ended = self._clock()
 
     def _end_hold(self) -> None:
         if self._first_held is not None:

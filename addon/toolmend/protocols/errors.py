@@ -1,17 +1,35 @@
-"""How each protocol spells the error ending. An upstream's own error keeps its type, its code and its message."""
+"""How each protocol spells the error ending. An upstream's own error keeps its type, its code and its message.
+
+Agents decide by an error's type and words whether to send their request again, so toolmend's own errors come in
+two spellings, which docs/retries.md sets against what each agent does.
+"""
 
 from ..core import Failure
 from ..jsontext import Json, as_object
+from ..rules import Rule
+
+_UPSTREAMS_OWN = frozenset({Rule.MID_STREAM_ERROR, Rule.PARSER_FAILED})
+_WOULD_RECUR = frozenset({Rule.LIMIT_EXCEEDED})
+_PASSING = "Server error: {} Please retry your request."
+_FINAL = "{} 3 tries in a row have failed, so toolmend has stopped asking."
 
 
 def chat_error(failure: Failure) -> Json:
     own = _own_fields(failure)
-    ours = {"message": failure.message, "type": "upstream_error", "param": None, "code": failure.code}
-    return {"error": (own if "message" in own else ours | own) | {"message": failure.message}}
+    ours = {"message": "", "type": "upstream_error", "param": None, "code": failure.code}
+    ours |= {"type": "server_error"} if _is_passing(failure) else {}
+    return {"error": (own if "message" in own else ours | own) | {"message": _message(failure)}}
+
+
+def chat_error_event(failure: Failure) -> Json:
+    """An event has no status, so servers put one in the code. Qwen Code retries after text only for this one."""
+    error = chat_error(failure)["error"]
+    return {"error": error | {"code": "503"} if _is_passing(failure) else error}
 
 
 def messages_error(failure: Failure) -> Json:
-    return {"type": "error", "error": {"type": "api_error"} | _own_fields(failure) | {"message": failure.message}}
+    kind = "overloaded_error" if _is_passing(failure) else "api_error"
+    return {"type": "error", "error": {"type": kind} | _own_fields(failure) | {"message": _message(failure)}}
 
 
 def responses_error(failure: Failure) -> Json:
@@ -20,11 +38,22 @@ def responses_error(failure: Failure) -> Json:
 
 def failed_response_error(failure: Failure) -> Json:
     """The `error` of a `response.failed` event."""
-    return {"code": _own_fields(failure).get("code") or failure.code, "message": failure.message}
+    return {"code": _own_fields(failure).get("code") or failure.code, "message": _message(failure)}
 
 
 def ollama_error(failure: Failure) -> Json:
-    return {"error": failure.message}
+    return {"error": _message(failure)}
+
+
+def _is_passing(failure: Failure) -> bool:
+    """Whether it is toolmend's own error, and the same request may well succeed next time."""
+    return not failure.is_final and failure.rule not in _UPSTREAMS_OWN | _WOULD_RECUR
+
+
+def _message(failure: Failure) -> str:
+    if failure.rule in _UPSTREAMS_OWN:
+        return failure.message
+    return (_FINAL if failure.is_final else _PASSING if _is_passing(failure) else "{}").format(failure.message)
 
 
 def _own_fields(failure: Failure) -> Json:

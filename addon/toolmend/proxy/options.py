@@ -9,6 +9,7 @@ from mitmproxy import ctx, exceptions, flowfilter
 from mitmproxy.addonmanager import Loader
 
 from ..exchange.policy import Policy
+from ..exchange.retries import MOST_FAILURES
 from ..normalizer import interpreted_rule
 from ..rules import Grade, Rule
 from . import compat
@@ -17,6 +18,10 @@ from . import compat
 _CHOICES = {
     "toolmend_mode": (("repair", "observe"), "Repair replies, or only observe and report them."),
     "toolmend_calls": (("live", "whole"), "Send a long call as it arrives, or hold every call whole."),
+    "toolmend_requests": (
+        ("on-refusal", "off", "always"),
+        "Fix a request once the server has refused it, never, or always, for servers that drop parts in silence.",
+    ),
     "toolmend_keys": (("mask", "keep"), "Mask API keys in flows, saved files and reports, or keep them."),
     "toolmend_websockets": (
         ("refuse", "pass"),
@@ -25,6 +30,7 @@ _CHOICES = {
 }
 # The default, and the highest value.
 _NUMBERS = {
+    "toolmend_retries": (1, MOST_FAILURES - 1, "How often to ask the model again after a failed turn."),
     "toolmend_provider_port": (0, 65535, "The port through which a gateway reaches its provider; 0 for none."),
 }
 
@@ -97,6 +103,8 @@ def _read() -> Settings:
         calls=options.toolmend_calls,
         disabled=disabled,
         strict=options.toolmend_strict,
+        retries=options.toolmend_retries,
+        requests=options.toolmend_requests,
     )
     return Settings(
         policy,

@@ -3,7 +3,7 @@
 from ...core import ChangeLog, Event, Failure
 from ...jsontext import Json, as_object, as_objects, as_text
 from ...rules import Rule
-from ..errors import chat_error
+from ..errors import chat_error_event
 from ..finishes import FAILURES
 
 
@@ -39,7 +39,7 @@ def take_error(event: Event, changes: ChangeLog) -> Json | None:
 
 def error_event(failure: Failure, changes: ChangeLog) -> Event:
     """The upstream's own fields stay: clients recover by its type and code."""
-    cause, error = failure.cause, chat_error(failure)
+    cause, error = failure.cause, chat_error_event(failure)
     if cause and cause.data == error and not cause.name and not cause.changed:
         return cause
     return changes.make(error, failure.rule)

@@ -8,6 +8,7 @@ from ...exchange.exchange import Exchange
 from ...exchange.tries import UpstreamTry
 from ...protocols.model import Request
 from ...report.record import Fate, Progress, Record, Timing, Try, status_finding
+from ...rules import Rule
 
 
 @dataclass(eq=False)
@@ -41,7 +42,7 @@ class HandledFlow:
         return Record(
             exchange.protocol,
             exchange.body,
-            lead.reply if exchange.passes_as_it_came else exchange.sent.whole(),
+            lead.reply if exchange.passes_as_it_came else exchange.delivery.recording.whole(),
             tries,
             exchange.lead.normalizer.origins,
             self.url,
@@ -49,23 +50,32 @@ class HandledFlow:
             observed=policy.observe,
             strict=policy.strict,
             disabled=policy.disabled,
-            cropped=exchange.sent.cropped or any(each.recording.cropped for each in exchange.tries),
+            cropped=exchange.delivery.recording.cropped or any(each.recording.cropped for each in exchange.tries),
             via_gateway=self.via_gateway,
             behind=[inner.record(shared=is_shared) for inner, is_shared in self.behind],
             is_behind_gateway=self.is_paired,
             shared=shared,
         )
 
-    def _record_of(self, upstream_try: UpstreamTry) -> Try:
-        status, findings, stopwatch = upstream_try.head.status, upstream_try.findings, upstream_try.stopwatch
-        if status >= 300:
-            finding = status_finding(status)
+    def _record_of(self, each: UpstreamTry) -> Try:
+        findings, stopwatch, fate = each.findings, each.stopwatch, self._fate_of(each)
+        is_explained = any(finding.rule in (Rule.PARSER_FAILED, Rule.CALL_IN_ERROR) for finding in findings)
+        if each.head.status >= 300 and fate is Fate.SENT and not is_explained:
+            finding = status_finding(each.head.status)
             findings.insert(0, replace(finding, detail=f"{finding.detail}. {self.advice}") if self.advice else finding)
         return Try(
-            upstream_try.recording.whole(),
+            each.recording.whole(),
             findings,
-            status,
-            Fate.SENT,
-            None if upstream_try.body is self.exchange.body else upstream_try.body,
-            timing=Timing(stopwatch.began, stopwatch.ended, list(stopwatch.arrivals), stopwatch.holds),
+            each.head.status,
+            fate,
+            None if each.sent.data is self.exchange.body else each.sent.data,
+            each.note,
+            Timing(stopwatch.began, stopwatch.ended, list(stopwatch.arrivals), stopwatch.holds),
         )
+
+    def _fate_of(self, each: UpstreamTry) -> Fate:
+        if each is self.exchange.lead:
+            return Fate.SENT
+        if each is self.exchange.continuation:
+            return Fate.CONTINUED
+        return Fate.REFUSED if each.head.status >= 400 else Fate.DISCARDED

@@ -11,6 +11,9 @@ from mitmproxy import http, version
 
 from ... import markup, protocols
 from ...exchange.exchange import Exchange
+from ...exchange.policy import Policy
+from ...exchange.requester import Learnt
+from ...exchange.requests import Scope
 from ...exchange.steps import Answer, Open
 from ...report.record import Record
 from ...report.wording import printable
@@ -37,6 +40,7 @@ class Repair:
     def __init__(self, options: Options) -> None:
         self.active: WeakKeyDictionary[http.HTTPFlow, HandledFlow] = WeakKeyDictionary()
         self._options = options
+        self._learnt = Learnt()
         self._sweeper = Sweeper()
         self._restore_stream: Callable[[], None] = lambda: None
 
@@ -99,10 +103,11 @@ class Repair:
         dropped = keys.drop_masks(request) if flow.is_replay == "request" else []
         if advice := _SUPPLY_A_KEY.format(printable(" and ".join(dropped))) if dropped else "":
             logger.warning("toolmend: %s", advice)
-        if (exchange := self._handle(flow, request)) is None:
+        policy, is_signed = self._options.current.policy, messages.is_signed(request)
+        if (exchange := self._handle(flow, request, policy.with_no_rewriting() if is_signed else policy)) is None:
             return None
         self.active[flow].advice = advice
-        if not exchange.policy.observe and not messages.is_signed(request):
+        if not exchange.policy.observe and not is_signed:
             messages.ask_for_plain_reply(request)
         return exchange
 
@@ -110,7 +115,7 @@ class Repair:
         wanted = self._options.current.filter
         return wanted is None or bool(wanted(flow))
 
-    def _handle(self, flow: http.HTTPFlow, request: http.Request) -> Exchange | None:
+    def _handle(self, flow: http.HTTPFlow, request: http.Request, policy: Policy) -> Exchange | None:
         if request.method != "POST" or not self._is_wanted(flow):
             return None
         body = body_of(request)
@@ -119,8 +124,10 @@ class Repair:
             return None
         settings = self._options.current
         is_inner = bool(settings.provider_port) and flow.client_conn.sockname[1] == settings.provider_port
-        policy = replace(settings.policy, observe=True) if is_inner else settings.policy
-        exchange = Exchange(*identified, body, policy, others_running=len(self.active))
+        policy = replace(policy, observe=True) if is_inner else policy
+        protocol, asked = identified
+        scope = Scope(public_url(flow), keys.credential_of(request), asked.model)
+        exchange = Exchange(protocol, asked, body, policy, self._learnt, scope, others_running=len(self.active))
         handled = HandledFlow(
             exchange, public_url(flow), flow.request, via_gateway=bool(settings.provider_port) and not is_inner
         )
@@ -131,15 +138,15 @@ class Repair:
 
     def _repair_at_once(self, flow: http.HTTPFlow, response: http.Response) -> None:
         """For a reply that no upstream is sending: it is read from a file, or another addon has set it."""
-        if not response.raw_content or (exchange := self._handle(flow, flow.request)) is None:
+        policy = self._options.current.policy.with_one_try()
+        if not response.raw_content or (exchange := self._handle(flow, flow.request, policy)) is None:
             return
-        exchange.start()
         steps = [*exchange.read_head(messages.head_of(response)), *exchange.read(response.raw_content)]
         steps += exchange.read_break(flow.error.msg) if flow.error else exchange.read_end()
         if exchange.passes_as_it_came:
             return
         head = next(step.head for step in steps if isinstance(step, Open | Answer))
-        body = exchange.sent.whole()
+        body = exchange.delivery.recording.whole()
         flow.response = messages.whole_response(Answer(head, body))
         flow.response.raw_content = body
 
@@ -148,7 +155,7 @@ class Repair:
         flow.request = handled.message
         if flow.response and flow.response.stream:
             messages.keep_sent_body(flow.response, record.client)
-        saved.store(flow, record, handled.request.model)
+        saved.store(flow, record, handled.request.model, handled.exchange.lead.normalizer.called)
         self._sweeper.count(handled.size + len(handled.exchange.body))
 
     def _state_to_save(self, flow: http.HTTPFlow, state: Any) -> Any:

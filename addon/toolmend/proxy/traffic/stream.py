@@ -10,6 +10,7 @@ All of this is mitmproxy's internal API. compat.py checks for it at start-up.
 """
 
 import itertools
+import logging
 from collections.abc import Callable, Iterable
 from typing import ClassVar
 
@@ -41,7 +42,9 @@ from . import messages
 _TICK_SECONDS = 1
 _NO_TRY = 0
 _KILL, _BROKEN = ErrorCode.KILL, ErrorCode.GENERIC_SERVER_ERROR
+_BUG = "toolmend has a bug; please report it"
 
+logger = logging.getLogger(__name__)
 _try_ids = itertools.count(-1, -1)  # A client's stream ids are positive.
 
 
@@ -91,12 +94,15 @@ class ModelStream(HttpStream):
         """The base class calls this once the request is final. On False, it sends nothing itself."""
         self._request = self.flow.request.copy()
         keys.reveal_request(self.flow, self._request)
-        self._exchange = ModelStream.begin(self.flow, self._request)
+        try:
+            self._exchange = ModelStream.begin(self.flow, self._request)
+        except Exception:  # The request then passes untouched.
+            logger.exception(_BUG)
         if self._exchange is None:
             connected = yield from super().make_server_connection()
             self._detach_replayed_connection()
             return connected
-        yield from self._send_try(self._exchange, self._exchange.start())
+        yield from self._send_try(self._exchange, self._exchange.ask())
         yield commands.RequestWakeup(_TICK_SECONDS)
         return False
 
@@ -190,17 +196,23 @@ class ModelStream(HttpStream):
     # The client's side
 
     def _run(self, steps: Iterable[Step]) -> CommandGenerator[None]:
-        for step in steps:
-            if isinstance(step, bytes):
-                if self._writes_chunks:  # What the layers below would do, at a fraction of their cost.
+        try:
+            for step in steps:
+                if self._writes_chunks and isinstance(step, bytes):  # As the layers below would, but far cheaper.
                     yield commands.SendData(self.context.client, b"%x\r\n%b\r\n" % (len(step), step))
-                else:
-                    yield from self._to_base(ResponseData(self.stream_id, step))
-            elif self._exchange:
-                yield from self._run_step(step)
+                elif self._exchange:
+                    yield from self._run_step(step)
+        except Exception as error:  # mitmproxy would only log it, and leave the client hanging.
+            if self._exchange is None:
+                raise
+            logger.exception(_BUG)
+            self._exchange.note_bug(error)
+            yield from self._run_step(Break(_BUG))
 
-    def _run_step(self, step: Ask | Open | End | Break | Answer) -> CommandGenerator[None]:
+    def _run_step(self, step: Step) -> CommandGenerator[None]:
         match step:
+            case bytes():
+                yield from self._to_base(ResponseData(self.stream_id, step))
             case Ask():
                 # The connection is free for another request only once the event that ended this try has been handled.
                 yield from self._drop_try()
