@@ -42,6 +42,7 @@ SLOPPY = {
     ),
     "wrapped": (f'<tool_call>{{"name": "multi_tool_use.parallel", "arguments": {{"a": [{JSON}, {JSON}]}}}}', [LS, LS]),
     "raw backslashes": ("<tool_call>" + JSON.replace("ls", r"C:\Users\new"), [("run", {"command": r"C:\Users\new"})]),
+    "CRLF": ("<function=run>\r\n<parameter=command>\r\nls\r\n</parameter>\r\n</function>\r\n", [LS]),
     "JSON for parameters": ('<function=run>{"command": "ls"}</function>', [LS]),
     "mixed dialects": ('<function=run><parameter name="command">ls</parameter></invoke>', [LS]),
     "single and no quotes": ("<invoke name='run'><parameter name=command>ls</parameter></invoke>", [LS]),

@@ -193,10 +193,10 @@ def _failed(parse: BlockParse, opener: Token[MarkerKind], markers_end: int) -> P
             parse.refuse(Rule.MARKUP_CUT_SHORT, f"The text ends inside the {call}.")
             parse.end = cursor.position = len(cursor)
             return _block(parse, Shape.MARKERS if only_markers else Shape.CALL, parse.end)
-    elif is_meant:
+    elif is_meant or (parse.alone and parse.is_offered(parse.named or rest)):
         place = cursor.between(max(cursor.position - _CONTEXT_CHARACTERS, parse.start), cursor.position)
         parse.refuse(Rule.MARKUP_AMBIGUOUS, f"The {call} cannot be read past {excerpt(place)}.")
-        if (yield from _skip_malformed(parse, opener)):
+        if (yield from _skip_malformed(parse, opener, needs_closer=not is_meant)):
             return (yield from _finished(parse))
     mention = MarkupRefusal(Rule.MARKUP_MENTIONED, f"No valid call follows {excerpt(opener.text)}.")
     return MarkupBlock(Shape.PROSE, parse.start, markers_end, refusal=mention)
@@ -206,16 +206,17 @@ def _may_be_name(parse: BlockParse, rest: str) -> bool:
     return parse.is_offered(parse.named) or parse.context.has_name_that_starts(rest)
 
 
-def _skip_malformed(parse: BlockParse, opener: Token[MarkerKind]) -> Parser[bool]:
+def _skip_malformed(parse: BlockParse, opener: Token[MarkerKind], *, needs_closer: bool) -> Parser[bool]:
     """Move past the rest of a call that cannot be read. Returns False if that ends like a sentence instead.
 
     Its grammar no longer says where it ends. A message ends at its terminator; anything else is taken to end at
-    the next tag or blank line.
+    the next tag or blank line. `needs_closer` is for text that has shown no more of a call than a tool's name.
     """
     cursor, start = parse.cursor, parse.cursor.position
     is_message = opener.kind is Sign.MESSAGE_HEADER and parse.alone
     stop = yield from cursor.find(_MESSAGE_END if is_message else _TAG_OR_BLANK_LINE)
     parse.end = cursor.position = stop.start if stop else len(cursor)
-    rest = cursor.between(start, parse.end).strip()
-    ends_at_tag = stop is not None and bool(stop.text.strip()) and rest.endswith(")")
-    return is_message or not rest or rest.endswith(_ENDS_LIKE_DATA) or ends_at_tag
+    rest = cursor.between(start, parse.end)
+    if stop and stop.text.startswith("</") and rest.endswith((")", ">", "\n")):
+        return True
+    return is_message or (not needs_closer and (not rest.strip() or rest.rstrip().endswith(_ENDS_LIKE_DATA)))

@@ -363,7 +363,8 @@ def _typed(raw: str, said: dict[str, str], schema: Schema) -> Any:
 
 
 def _unpad(raw: str) -> str:
-    return raw[1:].removesuffix("\n") if raw.startswith("\n") else raw
+    newline = "\r\n" if raw.startswith("\r\n") else "\n"
+    return raw.removeprefix(newline).removesuffix(newline) if raw.startswith(newline) else raw
 
 
 def _unescape(text: str) -> str:
