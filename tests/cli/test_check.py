@@ -10,7 +10,7 @@ from toolmend.cli import main
 from toolmend.protocols import PROTOCOLS
 from toolmend.samples.events import Part, reply
 from toolmend.samples.field_reports import CALL_IN_REASONING, OBJECT_ARGUMENTS
-from toolmend.samples.sample import request_for, to_stream
+from toolmend.samples.sample import Sample, request_for, to_stream
 
 SSE = ("chat", "messages", "responses")
 HEADERS = "HTTP/1.1 100 Continue\r\n\r\nHTTP/2 200 \r\ncontent-type: text/event-stream\r\nx-data: {}\r\n\r\n"
@@ -58,12 +58,12 @@ def check(tmp_path, capfdbinary):
 
 def streams(protocol):
     return [
-        to_stream(reply(protocol, [Part(["It's é", "data: {"]), Part([text], "bash")]))
+        Sample(reply(protocol, [Part(["It's é", "data: {"]), Part([text], "bash")]), protocol).body
         for text in ('{"a":1}', "{'a':1}")
     ]
 
 
-@pytest.mark.parametrize("protocol", SSE)
+@pytest.mark.parametrize("protocol", PROTOCOLS)
 @pytest.mark.parametrize("form", AS_SAVED | AS_LOGGED)
 def test_a_stream_as_users_save_it_gives_the_same_report(check, protocol, form):
     for status, body in enumerate(streams(protocol)):
@@ -72,7 +72,7 @@ def test_a_stream_as_users_save_it_gives_the_same_report(check, protocol, form):
         assert (result[0], json.loads(result[1])[0]["protocol"]) == (status, protocol)
 
 
-@pytest.mark.parametrize("protocol", SSE)
+@pytest.mark.parametrize("protocol", PROTOCOLS)
 @pytest.mark.parametrize("form", AS_SAVED)
 @pytest.mark.parametrize("indent", [None, 2])
 def test_so_does_a_plain_reply(check, protocol, form, indent):
@@ -94,7 +94,7 @@ def test_but_not_when_all_are_missing_as_from_iter_lines(check, protocol):
     assert status == 0 and "no blank lines" in out
 
 
-@pytest.mark.parametrize("protocol", SSE)
+@pytest.mark.parametrize("protocol", PROTOCOLS)
 @pytest.mark.parametrize("form", ["as sent", "curl -i", "curl -v", "prefixed", "Python bytes"])
 def test_each_reply_in_a_capture_gets_its_own_report(check, protocol, form):
     capture = b"".join((AS_SAVED | AS_LOGGED)[form](body.decode()) for body in streams(protocol))

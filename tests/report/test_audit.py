@@ -9,6 +9,7 @@ import pytest
 from testkit import records
 from toolmend import Rule, jsontext
 from toolmend.findings import Finding
+from toolmend.protocols import PROTOCOLS
 from toolmend.report import reading
 from toolmend.report.record import Fate
 from toolmend.report.report import build
@@ -18,7 +19,6 @@ from toolmend.samples.examples import EXAMPLES
 from toolmend.samples.field_reports import OBJECT_ARGUMENTS
 from toolmend.samples.sample import SCHEMAS, Sample, request_for
 
-PROTOCOLS = ("chat", "messages", "responses")
 PARTS = [Part(["Now ", "this."]), Part(['{"command":"rm -r out', "/tmp", '"}'], "bash")]
 LEAK = (
     "I will clean up. Stand by.\n<tool_call>\n<function=bash>\n<parameter=command>\nrm -r ./out/tmp\n</parameter>\n"
@@ -111,11 +111,12 @@ def test_nor_a_change_to_a_copy_that_a_plain_reader_skips():
 def test_nor_a_lost_or_changed_character(protocol, parts, old, new):
     record = Sample(reply(protocol, parts), protocol).examine()
     assert build(record).verdict is Verdict.REPAIRED
+    old = old.replace("\\", "") if protocol == "ollama" else old  # Its arguments are an object.
     assert build(replace(record, client=record.client.replace(old.encode(), new.encode()))).verdict is Verdict.PROXY
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-@pytest.mark.parametrize("lost", [b'"/tmp"', b'"this."', b"usage"])
+@pytest.mark.parametrize("lost", [b"/tmp", b'"this."', b":12"])
 def test_a_dropped_event(protocol, lost):
     record = Sample(reply(protocol, PARTS), protocol).examine()
     events = reading.split(record.protocol, record.client)

@@ -17,6 +17,7 @@ from .. import jsontext, limits
 from ..jsontext import Json, as_text
 from ..protocols import PROTOCOLS, Protocol
 from ..wire import body, sse
+from ..wire.ndjson import NDJSON
 from .record import FormatError
 
 _HOW_TO_CAPTURE = "Capture the bytes with `curl -sN URL --json @request.json`, or with `toolmend serve URL -- -w FILE`"
@@ -31,6 +32,7 @@ _METERS = re.compile(rf"{_METER}(?:\r?\n(?![^\r]*+{_METER}))?")
 _FIRST_FIELD = re.compile(r"^(.*?)(?<![\w-])(?:data: ?[{\[]|event: ?[\w.]+(?:$|\\[rn]))", re.MULTILINE)
 _LOGGED_FIELD = re.compile(r"(?<![\w-])(?:data|event):.*")
 _PYTHON_STRING = re.compile(r"""b?(['"])(?:data|event):.*\1""")
+_PYTHON_LINE = re.compile(r"""b?(['"])\{".*\1""")
 _FIELD_LINE = re.compile(r"\s*(?:data:|event:|id:|retry:|:|\{)")
 _DOCUMENT = re.compile(r"^[ \t]*\{", re.MULTILINE)
 _PARSED_EVENT = re.compile(
@@ -44,6 +46,7 @@ _OPENING = re.compile(r'"role": ?"assistant"|"type": ?"(?:message_start|response
 _ENDING = re.compile(
     r'^data: ?(?:\[DONE\]|.*"type": ?"(?:message_stop|response\.(?:completed|incomplete|failed))".*)\n+', re.MULTILINE
 )
+_LAST_LINE = re.compile(r'"done": ?true(?!.*"done": ?false)')
 _REPLY_ID = re.compile(r'(?:^data: ?|"(?:message|response)": ?)\{"id": ?"([^"]+)"', re.MULTILINE)
 
 
@@ -76,7 +79,9 @@ def read_captures(text: str) -> list[Capture]:
     remarks: tuple[str, ...] = ()
     if not field and status < 300 and _is_parsed(text):
         raise FormatError(f"it holds events as a program parsed them, and not the server's bytes. {_HOW_TO_CAPTURE}")
-    if document := _DOCUMENT.search(text, 0, field.end() if field else len(text)):
+    if lines := _json_lines(text):
+        replies = _separated_lines(lines)
+    elif document := _DOCUMENT.search(text, 0, field.end() if field else len(text)):
         replies = _documents(text[document.start() :])
     elif field and field[1].strip():
         replies = _separated(_from_log(text[field.start() :]))
@@ -105,6 +110,30 @@ def _is_parsed(text: str) -> bool:
 def _has_lost_framing(text: str) -> bool:
     """`iter_lines` and its like drop every blank line, which few servers do."""
     return not re.search(r"\n\s*\n", text.strip()) and text.count("data:") > 1
+
+
+def _json_lines(text: str) -> list[str]:
+    """The lines of one of Ollama's streams, without any prefix of a log's. Empty if the text holds none."""
+    if '"done":' not in text:
+        return []
+    lines = []
+    for line in text.split("\n"):
+        quoted, start = _PYTHON_LINE.search(line), line.find('{"')
+        if quoted and quoted.start() < start:
+            lines += _unquote(quoted[0]).strip().split("\n")
+        elif start >= 0 and "data:" not in line[:start]:
+            lines.append(line[start:].rstrip())
+    is_stream = any("done" in (body.readable_object(line.encode(errors="replace")) or ()) for line in lines[:5])
+    return lines if is_stream else []
+
+
+def _separated_lines(lines: list[str]) -> list[str]:
+    replies: list[list[str]] = [[]]
+    for line in lines:
+        replies[-1].append(line + "\n")
+        if _LAST_LINE.search(line):
+            replies.append([])
+    return ["".join(reply) for reply in replies if reply]
 
 
 def _documents(text: str) -> list[str]:
@@ -188,7 +217,8 @@ def _unquote(literal: str) -> str:
 def _protocol_of(reply: bytes, status: int) -> Protocol:
     try:
         whole = body.read_object(reply) if body.is_document(reply) else None
-        events = [whole] if whole else list(islice(body.events_in(sse.split(reply)), 50))
+        framing = NDJSON if body.is_document(reply) else sse.SSE
+        events = [whole] if whole else list(islice(body.events_in(framing.split(reply)), 50))
     except limits.LimitError as error:
         raise FormatError(str(error)) from None
     if name := next(filter(None, map(_spoken_by, events)), None):
@@ -199,7 +229,7 @@ def _protocol_of(reply: bytes, status: int) -> Protocol:
         raise FormatError("it is a request; give the reply as FILE, and this with --request")
     if body.is_document(reply) and not events:
         raise FormatError(f"its JSON does not parse: {_syntax_error(reply)}")
-    raise FormatError("it holds no whole event or reply of chat completions, Messages or Responses")
+    raise FormatError("it holds no whole event or reply of chat completions, Messages, Responses or Ollama")
 
 
 def _syntax_error(document: bytes) -> str:
@@ -214,6 +244,8 @@ def _spoken_by(event: Json) -> str | None:
     kind = as_text(event.get("type"))
     if "choices" in event:
         return "chat"
+    if "done" in event:
+        return "ollama"
     if kind.startswith("response.") or "output" in event:
         return "responses"
     return "messages" if kind.startswith(("message", "content_block")) or "stop_reason" in event else None

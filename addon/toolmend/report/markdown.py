@@ -2,11 +2,12 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ..rules import Grade, Party, Rule
 from . import rows, text, wording
-from .diff.events import Change
+from .diff.events import Change, Fold
 from .report import Report
 from .wording import clip, printable
 
@@ -82,16 +83,24 @@ def _expected(report: Report) -> Iterator[str]:
     unrepaired = [count.rule for count in report.rules if count.rule in _EXPECTED]
     if unrepaired:
         yield "\n".join(f"- For `{rule}`: {_EXPECTED[rule]}." for rule in unrepaired)
-    repairs = [entry for entry in report.changes if isinstance(entry, Change) and _is_repair(entry)]
-    if repairs:
+    if any(isinstance(entry, Change) and _are_repairs(entry.rules) for entry in report.changes):
         yield "`-` was sent, and `+` is what clients can read:"
-        yield _fenced("diff", (line for change in repairs for line in text.change_lines(change, _UNCUT)))
+        yield _fenced("diff", _repair_lines(report))
 
 
-def _is_repair(change: Change) -> bool:
-    """Whether all of the change is what the server should have done, and none is toolmend's way of ending."""
-    grades = {rule.value.grade for rule in change.rules if rule.value.party is Party.UPSTREAM}
-    return bool(grades) and Grade.REPORT_ONLY not in grades and Rule.ASKED_AGAIN not in change.rules
+def _repair_lines(report: Report) -> Iterator[str]:
+    for entry in report.changes:
+        if isinstance(entry, Fold):
+            repeats = Counter({rules: count for rules, count in entry.repeats.items() if _are_repairs(rules)})
+            yield from (f"⋯ {line}" for line in wording.fold_lines(Fold(repeats=repeats), report))
+        elif _are_repairs(entry.rules):
+            yield from text.change_lines(entry, _UNCUT)
+
+
+def _are_repairs(rules: tuple[Rule, ...]) -> bool:
+    """Whether a change under these is all what the server should have done, and not toolmend's way of ending."""
+    grades = {rule.value.grade for rule in rules if rule.value.party is Party.UPSTREAM}
+    return bool(grades) and Grade.REPORT_ONLY not in grades and Rule.ASKED_AGAIN not in rules
 
 
 def _tries(report: Report) -> Iterator[str]:

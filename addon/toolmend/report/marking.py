@@ -5,7 +5,7 @@ from markupsafe import Markup, escape
 from .diff import characters
 from .diff.characters import Stretch
 from .rows import Row
-from .wording import clip, printable
+from .wording import clip, printable, with_white_space_shown
 
 _CONTEXT = 80
 _OPEN_LENGTH = 600  # Of a text that is shown by itself.
@@ -13,15 +13,18 @@ _SHOWN_DIFFERENCES = 8
 _LONGEST_FOLD = 1 << 20
 
 
-def cells(row: Row) -> list[Markup]:
-    """Each side is marked against the one before it, and the first against the second."""
+def cells(row: Row) -> list[tuple[str, Markup]]:
+    """Each side's class and text. Red is what is at fault: the upstream's side or, of three, the gateway's."""
     if not row.differs:
-        return [folded(text, _OPEN_LENGTH // 2) for text in row.sides]
-    first, second, *others = row.sides
-    marked = list(_marked(first, second))
-    for third in others:
-        marked.append(marked[1] if third == second else _marked(second, third)[1])
-    return marked
+        return [("", folded(text, _OPEN_LENGTH // 2)) for text in row.sides]
+    *provider, faulty, client = row.sides
+    removed, added = _marked(faulty, client)
+    shown_sides = [("removed", removed), ("added", added)]
+    if provider:
+        changed, original = _marked(faulty, provider[0])
+        gateway = ("removed", removed if faulty == provider[0] else changed)
+        shown_sides = [("", original), gateway, gateway if client == faulty else ("added", added)]
+    return [(kind if text else "absent", text) for kind, text in shown_sides]
 
 
 def folded(text: str, context: int = _CONTEXT) -> Markup:
@@ -56,8 +59,7 @@ def _side(stretches: list[Stretch], tag: str) -> Markup:
 def _stretch(stretch: Stretch, tag: str) -> Markup:
     if stretch.same:
         return folded(stretch.before)
-    # A difference in white space alone would not show otherwise.
-    text = printable(stretch.before) if stretch.before.isspace() else stretch.before
+    text = stretch.before if stretch.before.strip() else with_white_space_shown(stretch.before)
     return Markup("<{0}>{1}</{0}>").format(tag, folded(text, 2 * _CONTEXT)) if text else Markup()
 
 

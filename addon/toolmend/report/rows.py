@@ -95,9 +95,9 @@ def field_rows(changes: Sequence[FieldChange]) -> list[Row]:
 
 def event_rows(change: Change) -> list[Row]:
     """What the client got for one upstream event, in the order in which it got it."""
-    rows = [Row("", (_brief(change.before), ""))] if change.before and change.edited is None else []
+    rows = [Row("dropped", (_brief(change.before), ""))] if change.before and change.edited is None else []
     for position, event in enumerate(change.after):
-        rows += _edit_rows(change, event) if position == change.edited else [Row("", ("", _brief(event)))]
+        rows += _edit_rows(change, event) if position == change.edited else [Row("added", ("", _brief(event)))]
     if len(rows) > _MOST_ROWS:
         rest = f"⋯ {counted(len(rows) - _MOST_ROWS, 'more change')}"
         return [*rows[:_MOST_ROWS], Row("", (rest, rest))]
@@ -109,7 +109,7 @@ def _edit_rows(change: Change, edited: str) -> Iterator[Row]:
     if framing.differs:
         yield framing
     elif not change.fields:
-        yield Row("", (_brief(change.before),) * 2)
+        yield Row("unchanged", (_brief(change.before),) * 2)
     yield from field_rows(change.fields)
 
 

@@ -37,7 +37,7 @@ class Style:
     width: int = WIDTH - 5  # Of the text after a gutter.
 
     def lines(self, form: str, text: str) -> Iterator[str]:
-        return map(form.format, _cut(printable(text), self.width))
+        return map(form.format, _cut(printable(wording.with_white_space_shown(text)), self.width))
 
 
 PLAIN = Style()

@@ -24,6 +24,11 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def with_white_space_shown(text: str) -> str:
+    """A real line end must not look like the `\\n` that a repair puts in its place."""
+    return text.replace("\n", "↵").replace("\t", "⇥").replace("\r", "␍")
+
+
 def clip(text: str, length: int) -> str:
     if len(text) <= length + 40:  # Saying what is left out takes room too.
         return text

@@ -33,6 +33,12 @@ def has(flow: http.HTTPFlow) -> bool:
     return _RECORD in flow.metadata
 
 
+def size_of(flow: http.HTTPFlow) -> int:
+    """About how many bytes of replies a flow's record holds."""
+    replies = [each.get("reply") for each in (state_of(flow) or {}).get("tries", ())]
+    return sum(len(reply or b"") for reply in (*replies, flow.response and flow.response.raw_content))
+
+
 def store(flow: http.HTTPFlow, record: Record, model: str, called: Sequence[str] = ()) -> None:
     """`called` names the tool of each call that the client got."""
     own = _bodies(flow)

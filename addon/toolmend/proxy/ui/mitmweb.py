@@ -1,5 +1,6 @@
 """All that toolmend uses of mitmweb's internals: a way to serve pages behind its login, and to prepare a view."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from mitmproxy import ctx
 _VIEW_ROUTE = (
     r"/flows/(?P<flow_id>[0-9a-f-]+)/(?P<message>request|response)/content/(?P<content_view>[\w%-]+)(?:\.json)?"
 )
+_WRITE_LENGTH = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ def add_routes(root: str, serve: Serve, prepare: Prepare) -> None:
         handler.set_header("Cache-Control", "no-store")
         if page.file_name:
             handler.set_header("Content-Disposition", f'attachment; filename="{page.file_name}"')
-        handler.write(page.content)
+        for start in range(0, len(page.content), _WRITE_LENGTH):  # Each piece is compressed on the event loop.
+            handler.write(page.content[start : start + _WRITE_LENGTH])
+            await asyncio.gather(handler.flush(), asyncio.sleep(0), return_exceptions=True)
 
     def after_login(handler: app.RequestHandler, rest: str | None) -> None:
         handler.redirect(handler.request.uri or root, status=303)

@@ -1,4 +1,4 @@
-"""Keeps mitmweb and the console current: shows streams as they run, and audits repairs once all is quiet."""
+"""Keeps mitmweb and the console current: shows streams as they run, and audits repairs."""
 
 import asyncio
 import time
@@ -34,8 +34,12 @@ class UiRefresher:
             asyncio_utils.create_task(self._follow(), name="toolmend refresher", keep_ref=True)
 
     def audit_later(self, flow: http.HTTPFlow) -> None:
-        known = labels.read(flow) if self._following and flow.live else None
-        if known and (known.rules or known.verdict is not Verdict.CLEAN):
+        """A long reply's report is made at once, so that its page is ready. Others wait until nothing streams."""
+        if not self._following or (known := labels.read(flow)) is None:
+            return
+        if self._reporter.is_long(flow):
+            asyncio_utils.create_task(self._audit(flow), name="toolmend report", keep_ref=True)
+        elif flow.live and (known.rules or known.verdict is not Verdict.CLEAN):
             self._unaudited.append(flow)
 
     async def _follow(self) -> None:
@@ -43,9 +47,12 @@ class UiRefresher:
             await asyncio.sleep(_REFRESH_SECONDS)
             if changed := [flow for flow, handled in list(self._active.items()) if self._show_progress(flow, handled)]:
                 refresh(changed)
-            while self._unaudited and not self._active:  # The work would compete with streams for the interpreter.
-                with suppress(FormatError):  # It has been edited or replayed meanwhile.
-                    await self._reporter.report_off_the_loop(self._unaudited.popleft(), with_prompt=True)
+            while self._unaudited and not self._active:
+                await self._audit(self._unaudited.popleft())
+
+    async def _audit(self, flow: http.HTTPFlow) -> None:
+        with suppress(FormatError):  # It has been edited or replayed meanwhile.
+            await self._reporter.report_off_the_loop(flow, with_prompt=True)
 
     def _show_progress(self, flow: http.HTTPFlow, handled: HandledFlow) -> bool:
         """An open view is fetched again only when the body changes, so a running flow shows its latest bytes."""

@@ -1,10 +1,12 @@
 """Makes a flow's report when someone asks for it, without holding up the streams.
 
 The work is done in one thread. Python lets a thread keep the interpreter for 5 ms at a time, and the event loop
-needs it back several times for each event, so turns are made shorter while the thread works.
+needs it back several times for each event, so turns are made shorter while the thread works. The garbage collector,
+which takes no turns, waits: it would walk an object for each event of a long reply, and none of them is garbage.
 """
 
 import asyncio
+import gc
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +24,8 @@ from ..saving import labels, saved
 from ..traffic.repair import Repair
 
 _SWITCH_SECONDS = 0.0002
-_KEPT_REPORTS = 8
+_LONG_BYTES = 1 << 18
+_KEPT_REPORTS = 8  # Of long replies.
 
 _worker = ThreadPoolExecutor(1, "toolmend reports")
 
@@ -34,9 +37,11 @@ async def off_the_loop[T](work: Callable[[], T]) -> T:
 def _in_short_turns[T](work: Callable[[], T]) -> T:
     usual = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.disable()
     try:
         return work()
     finally:
+        gc.enable()
         sys.setswitchinterval(usual)
 
 
@@ -65,10 +70,10 @@ class Reporter:
     def handles(self, flow: http.HTTPFlow) -> bool:
         return flow in self._active or saved.has(flow)
 
-    def size_of(self, flow: http.HTTPFlow) -> int:
-        if handled := self._active.get(flow):
-            return handled.size
-        return len(flow.response.raw_content or b"") if flow.response else 0
+    def is_long(self, flow: http.HTTPFlow) -> bool:
+        """Whether making its report takes long enough to notice."""
+        handled = self._active.get(flow)
+        return (handled.size if handled else saved.size_of(flow)) > _LONG_BYTES
 
     def summary_of(self, flow: http.HTTPFlow) -> Summary | None:
         if (handled := self._active.get(flow)) is None:
@@ -96,7 +101,8 @@ class Reporter:
         version, report = self._kept.pop(key, ((), None))
         if report is None or version != source.version:
             report = build(source.record(), with_prompt=with_prompt)
-        self._kept[key] = source.version, report
+        if self.is_long(source.flow):
+            self._kept[key] = source.version, report
         for old in list(self._kept)[:-_KEPT_REPORTS]:
             self._kept.pop(old, None)
         return report

@@ -11,8 +11,8 @@ from ...report.record import FormatError
 from .reports import Reporter, Source, off_the_loop, relabel, short_id
 from .web import Pages
 
-_QUICKLY_SHOWN = 1 << 18  # Bytes of a reply.
-_LONGEST_VIEW = 1 << 18  # Characters. mitmproxy goes over all of a view's text on the event loop.
+# In characters. mitmproxy goes over all of a view's text on the event loop, so it is cut while replies stream.
+_LONGEST_VIEW = 1 << 15
 
 
 class _View(contentviews.Contentview):
@@ -32,11 +32,7 @@ class _View(contentviews.Contentview):
             return "toolmend did not handle this flow."
         if flow in self._prepared:
             return self._prepared.pop(flow)
-        if (
-            ctx.master.addons.get("view") is not None
-            and reporter.is_streaming
-            and reporter.size_of(flow) > _QUICKLY_SHOWN
-        ):
+        if ctx.master.addons.get("view") is not None and reporter.is_streaming and reporter.is_long(flow):
             return f"Showing so long a reply would pause the streams. Use\n:toolmend.export {short_id(flow)} report.txt"
         return self._text(reporter.source_of(flow))
 
@@ -48,9 +44,10 @@ class _View(contentviews.Contentview):
             shown = self._show(source)
         except FormatError as error:
             return "\n".join(text.wrap(f"toolmend: {error}."))
-        if len(shown) <= _LONGEST_VIEW:
+        if len(shown) <= _LONGEST_VIEW or not self._reporter.is_streaming:
             return shown
-        return f"{shown[:_LONGEST_VIEW]}\n⋯ The rest is too long for this view. {self._pages.link_to(source.flow)}"
+        link = self._pages.link_to(source.flow)
+        return f"{shown[:_LONGEST_VIEW]}\n⋯ Showing the rest now would pause the streams.\n{link}"
 
     @abstractmethod
     def _show(self, source: Source) -> str: ...
@@ -81,7 +78,8 @@ class UpstreamView(_View):
     name = "toolmend upstream"
 
     def _show(self, source: Source) -> str:
-        return text.render_raw([attempt.reply[: 2 * _LONGEST_VIEW] for attempt in source.record().tries])
+        most = 2 * _LONGEST_VIEW if self._reporter.is_streaming else None
+        return text.render_raw([attempt.reply[:most] for attempt in source.record().tries])
 
 
 class ReplyView(_View):

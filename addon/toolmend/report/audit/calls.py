@@ -7,9 +7,8 @@ upstream's must have reached the client, unless the reply failed.
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from ... import jsontext, limits
@@ -54,14 +53,16 @@ class CallAudit:
     def _has_name(self, name: str, originals: list[ReplyCall]) -> bool:
         if any(call.name == name for call in originals):
             return True
-        if self._allowed & (_REGROUPS | Alters.ADDS_CALLS):
-            sources = [*self._upstream.names, *(self._sources if Alters.ADDS_CALLS in self._allowed else ())]
-        elif Alters.HEADERS in self._allowed:
-            sources = [call.name for call in originals if not self._is_plainly_offered(call.name)]
-        else:
-            return False
         spellings = [spelling_of(each) for each in (name, _PREFIX.sub("", name), *self._aliases.get(name, ()))]
-        return any(spelling.search(source) for spelling in spellings for source in sources)
+        return any(spelling.search(source) for source in self._name_sources(originals) for spelling in spellings)
+
+    def _name_sources(self, originals: list[ReplyCall]) -> Iterator[str]:
+        if Alters.ADDS_CALLS in self._allowed:
+            yield from self._sources()
+        elif self._allowed & _REGROUPS:
+            yield from self._upstream.names
+        elif Alters.HEADERS in self._allowed:
+            yield from (call.name for call in originals if not self._is_plainly_offered(call.name))
 
     def _is_plainly_offered(self, name: str) -> bool:
         return any(tool.name == name and not tool.namespace for tool in self._offered.tools)
@@ -73,7 +74,7 @@ class CallAudit:
         if Alters.REST in allowed and self._is_start_of_a_call(call.arguments):
             return True
         if allowed & (_REGROUPS | Alters.ADDS_CALLS):
-            sources = self._sources
+            sources: Iterable[str] = self._sources()
         elif Alters.ARGUMENTS in allowed:  # Arguments that parse were compared exactly, above.
             sources = [unescaped(each.arguments) for each in originals if not _parsed(each.arguments)]
         else:
@@ -84,13 +85,13 @@ class CallAudit:
     def _is_start_of_a_call(self, arguments: str) -> bool:
         """A long call is sent as it arrives, so the client has its start when the reply fails."""
         start = unescaped(_CUT_ESCAPE.sub("", arguments)).rstrip('"\ufffd')
-        wholes = map(unescaped, self._upstream.arguments)
+        wholes = self._upstream.unescaped_statements(with_texts=False)
         if _parsed(arguments) is None:  # No client can run it.
             return any(is_excerpt(start, whole) for whole in wholes)
         return arguments == "{}" or any(start in whole for whole in wholes)
 
     def _match(self, original: ReplyCall, call: ReplyCall) -> bool:
-        if original.arguments == call.arguments:
+        if call.arguments in (original.arguments, original.arguments or "{}"):
             return True
         sent, got = _parsed(original.arguments), _parsed(call.arguments)
         if sent is None:
@@ -125,14 +126,12 @@ class CallAudit:
             if times == 1:
                 continue
             spelling = spelling_of(_PREFIX.sub("", name))
-            leaked = max(len(spelling.findall(source)) for source in ["", *self._sources])
+            leaked = max(len(spelling.findall(source)) for source in ["", *self._sources()])
             if times > leaked + sum(bool(spelling.search(call.name)) for call in self._sent):
                 yield f"The client got one call to {name} {times} times."
 
-    @cached_property
-    def _sources(self) -> list[str]:
-        leaked = self._upstream.texts if Alters.ADDS_CALLS in self._allowed else []
-        return [unescaped(text) for text in (*self._upstream.arguments, *leaked)]
+    def _sources(self) -> Iterator[str]:
+        return self._upstream.unescaped_statements(with_texts=Alters.ADDS_CALLS in self._allowed)
 
 
 def _is_call(call: ReplyCall) -> bool:

@@ -8,7 +8,7 @@ import html
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from ...protocols.model import argument_text
@@ -22,9 +22,10 @@ _TEXT_KEYS = frozenset(
 _ECHOED_KEYS = frozenset({"tools", "tool_choice", "instructions", "logprobs"})  # These come from the request.
 _PLACE_KEYS = ("index", "output_index", "id", "item_id")
 
-_CODE_POINT = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|U(000[0-9a-fA-F]{5}))")
+_CODE_POINT = re.compile(r"\\\\*(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|U(000[0-9a-fA-F]{5}))")
 _ENTITY = re.compile(r"&(?:amp;)*(#?\w+;)?")
-_BREAK = re.compile(r"""(?:\\++[nrtbf]|\\*+["'\x00-\x1f\x85\u2028\u2029])++""")
+_ESCAPED_CONTROL = re.compile(r"\\\\*[nrtbf]")
+_BREAKS = re.compile(r"""["'\x00-\x1f\x85\u2028\u2029]+""")
 
 
 def unescaped(text: str) -> str:
@@ -36,13 +37,20 @@ def unescaped(text: str) -> str:
     text = _CODE_POINT.sub(lambda match: chr(int(match[1] or match[2] or match[3], 16)), text)
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     text = _ENTITY.sub(lambda match: html.unescape("&" + (match[1] or "")), text)
-    return _BREAK.sub('"', text).replace("\\", "")
+    return _BREAKS.sub('"', _ESCAPED_CONTROL.sub('"', text).replace("\\", ""))
 
 
 class Evidence:
     def __init__(self, record: Record, recorded: bytes) -> None:
         self._protocol, self._recorded = record.protocol, record.condensed(recorded)
+        self._unescaped = cache(unescaped)
         self.reply = record.read(recorded)
+
+    def unescaped_statements(self, *, with_texts: bool) -> Iterator[str]:
+        """Those of arguments, and perhaps of texts and names, in which a call can hide too. The plain reading comes first, since it is mostly enough."""
+        plain = [call.arguments for call in self.reply.calls] + [self.reply.text, self.reply.reasoning] * with_texts
+        yield from map(self._unescaped, plain)
+        yield from map(self._unescaped, self.arguments + (self.texts + self.names if with_texts else []))
 
     @cached_property
     def names(self) -> list[str]:

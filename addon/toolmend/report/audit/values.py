@@ -13,6 +13,7 @@ from .evidence import Key, leaves, unescaped
 _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _STARTS_VALUE = re.compile(r"""(?:^|[">:=\[\](){},|`▁-▟]) *\Z""")
 _ENDS_VALUE = re.compile(r""" *(?:\Z|["<\[\](){},|`]|\w+=)""")
+_TAG = re.compile(r"<[^<>]*>")
 _SEPARATORS = re.compile(r"[\W_]+")
 _LONGEST_NAME = 200
 _NAME = re.compile(rf"[\w .-]{{1,{_LONGEST_NAME}}}")
@@ -49,12 +50,17 @@ def _has_same_members(sent: dict[str, Any], got: dict[str, Any]) -> bool:
     renamed = {folded(key): key for key in got.keys() - sent.keys()}
     matched = 0
     for key, value in sent.items():
-        new_key = key if key in got else renamed.pop(folded(key), None)
+        new_key = key if key in got else renamed.pop(folded(_without_markup(key)), None)
         if new_key is not None and is_respelling(value, got[new_key]):
             matched += 1
         elif new_key is not None or value not in (None, "null", "None"):
             return False
     return matched == len(got)
+
+
+def _without_markup(key: str) -> str:
+    """A server's parser may leave tags in a key, and the tool's name before them."""
+    return next((word for word in reversed(_TAG.split(key)) if word.strip()), key)
 
 
 def _is_spelt_by(text: str, value: Any) -> bool:
@@ -76,6 +82,8 @@ def stands_in(value: Any, source: str, start: int = 0) -> bool:
 def _end_of(leaf: Any, source: str, start: int) -> int | None:
     if isinstance(leaf, Key) and _NAME.fullmatch(leaf):
         found = spelling_of(unescaped(leaf)).search(source, start)
+    elif isinstance(leaf, Key):
+        found = re.compile(re.escape(unescaped(leaf))).search(source, start)
     elif isinstance(leaf, str):
         return _end_of_string(unescaped(leaf).strip('" '), source, start)
     elif leaf is None or isinstance(leaf, bool):
