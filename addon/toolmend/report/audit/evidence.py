@@ -20,7 +20,7 @@ _TEXT_KEYS = frozenset(
     {"content", "text", "thinking", "reasoning", "reasoning_content", "reasoning_text", "refusal", "message"}
 )
 _ECHOED_KEYS = frozenset({"tools", "tool_choice", "instructions", "logprobs"})  # These come from the request.
-_PLACE_KEYS = ("index", "output_index", "id", "item_id")
+_PLACE_KEYS = ("index", "output_index", "id", "item_id", "type")
 
 _CODE_POINT = re.compile(r"\\\\*(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|U(000[0-9a-fA-F]{5}))")
 _ENTITY = re.compile(r"&(?:amp;)*(#?\w+;)?")
@@ -47,7 +47,7 @@ class Evidence:
         self.reply = record.read(recorded)
 
     def unescaped_statements(self, *, with_texts: bool) -> Iterator[str]:
-        """Those of arguments, and perhaps of texts and names, in which a call can hide too. The plain reading comes first, since it is mostly enough."""
+        """Those of arguments, and perhaps of texts and names. The plain reading, which is mostly enough, is first."""
         plain = [call.arguments for call in self.reply.calls] + [self.reply.text, self.reply.reasoning] * with_texts
         yield from map(self._unescaped, plain)
         yield from map(self._unescaped, self.arguments + (self.texts + self.names if with_texts else []))
@@ -70,7 +70,7 @@ class Evidence:
         return [text for _, text, _ in self._strings]
 
     def _statements(self, kind: str) -> list[str]:
-        """Each string of that kind, and their joins: all in order, and by key, index, id and the last opening."""
+        """Each string of that kind, and their joins: all in order, and by key, index, id, type and the last opening."""
         groups: defaultdict[object, list[str]] = defaultdict(list)
         strings = [(text, places) for its_kind, text, places in self._strings if its_kind == kind]
         for text, places in strings:
