@@ -1,5 +1,8 @@
+import tracemalloc
+
 import pytest
 
+from testkit.capped import run_capped
 from testkit.conversations import ALL, SCOPE, Call, Result, fixed, prepare, refuse, request, rules_of, said, tool, user
 from toolmend import limits
 from toolmend.core.finished import FinishedCall, FinishedTurn
@@ -144,6 +147,19 @@ def test_what_goes_unused_for_too_long_is_forgotten():
     for step, is_kept in ((-1, True), (-1, True), (1, False)):
         now[0] += limits.MEMORY_SECONDS + step
         assert prepare(fixer, "chat", DEVELOPER).is_changed == bool(restored(fixer, user(), Call())) == is_kept
+
+
+def fill_the_memory():
+    fixer, count = RequestFixer(), 3 * limits.MEMORY_BYTES // 100_000
+    tracemalloc.start()
+    for number in range(count):  # One wide character makes each of a string's characters take four bytes.
+        finish(fixer, {"reasoning_content": f"{number:25000}🌱"}, calls=[Call(str(number))])
+    assert 0.9 < tracemalloc.get_traced_memory()[0] / limits.MEMORY_BYTES < 1.05
+    assert restored(fixer, user(), Call(str(count - 1))) and not restored(fixer, user(), Call("0"))
+
+
+def test_remembered_reasoning_stays_within_its_limit():
+    run_capped(fill_the_memory)
 
 
 def test_a_full_cache_forgets_what_was_needed_longest_ago():

@@ -1,12 +1,12 @@
 """Fixes a request for its server: by what that server has asked for before, and by its latest refusal."""
 
+import json
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
-from ... import jsontext
 from ...core.finished import FinishedTurn
 from ...findings import Finding
 from ...jsontext import Json
@@ -27,6 +27,8 @@ from .table import FIXES
 
 LESSON_BYTES = 8 * MIB
 _NOT_ABOUT_THE_BODY = frozenset({401, 402, 403, 405, 407, 408, 413, 429, 503, 504, 529})
+# Not `jsontext`'s: writing escapes takes half the time of writing UTF-8, and this is most of what a fix costs.
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _DROPPED_IN_SILENCE: dict[Change, str] = {
     tools.flatten_namespaces: "tools in a namespace, which llama-server and Ollama drop",
     tools.retype_custom_tools: "free-text tools, which llama-server and Ollama drop",
@@ -156,7 +158,7 @@ class RequestFixer:
         if not findings:
             return unchanged
         body = draft.body.value
-        return Outgoing(jsontext.to_bytes(body), body, _with_aliases(request, draft), findings, original, new_lessons)
+        return Outgoing(_encode(body).encode(), body, _with_aliases(request, draft), findings, original, new_lessons)
 
     def _hints(self, sent: Outgoing) -> list[str]:
         """A list of tools is looked at once, since a client sends the same one with every request."""

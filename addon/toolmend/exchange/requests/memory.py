@@ -6,6 +6,7 @@ name and arguments, in a conversation that has the same opening or the same prom
 
 import hashlib
 import re
+import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from ...jsontext import Json
 from .cache import BoundedCache
 
 _SIGNATURE = re.compile(r"thought_?signature", re.IGNORECASE)
-_MEMO_OVERHEAD = 900  # Bytes, besides its text.
+_MEMO_OVERHEAD = 400  # Bytes, besides what the server sent.
 _TWINS = 16  # Memos kept under one id.
 
 
@@ -47,7 +48,7 @@ class ScopeMemory:
     scope: Hashable
 
     def keep(self, call_id: str, name: str, arguments: str, position: Position, reasoning: Json, signed: Json) -> None:
-        size = _MEMO_OVERHEAD + len(call_id) + len(jsontext.to_bytes([reasoning, signed]))
+        size = _MEMO_OVERHEAD + _size_of([self.scope, call_id, reasoning, signed])
         call, spelling = _call_digest(name, arguments), hash((name, arguments))
         memo = Memo(reasoning, signed, call, spelling, position.opening, position.depth, position.prompt(), size)
         memos = [*(self.cache.get((self.scope, call_id)) or [])[1 - _TWINS :], memo]
@@ -75,6 +76,11 @@ def signatures_in(extras: Json) -> Json:
 
 def digest(text: str) -> bytes:
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
+
+
+def _size_of(value: object) -> int:
+    members = value.items() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    return sys.getsizeof(value) + sum(map(_size_of, members))
 
 
 def _of_call(memos: list[Memo], name: str, arguments: str) -> list[Memo]:

@@ -8,8 +8,9 @@ from functools import cached_property
 from ... import jsontext
 
 _BODY_BYTES = 8 << 20  # Some servers quote the whole request before they say what is wrong with it.
-_TEXT_LENGTH = 32_000
+_TEXT_LENGTH = 10_000  # That is searched. It is kept short, since other streams wait meanwhile.
 _DEPTH = 24
+_NO_DIGITS = str.maketrans("", "", "0123456789")
 
 # Where a server quotes the request. What a prompt says must not pass for what the server says.
 _ECHO_KEYS = frozenset({"input", "body", "request", "messages", "instructions", "tools", "failed_generation"})
@@ -28,8 +29,10 @@ _LIMIT = re.compile(r"(?:length|at most|exceeds?|max\w*|longer than|\{\d,)\D{0,2
 class RefusalText:
     def __init__(self, status: int, body: bytes) -> None:
         self.status = status
-        lines = _lines(body[:_BODY_BYTES].decode("utf-8-sig", "replace"), _DEPTH)
-        self.text = _GENERIC.sub("", "\n".join(lines)[:_TEXT_LENGTH].lower())
+        whole = "\n".join(_lines(body[:_BODY_BYTES].decode("utf-8-sig", "replace"), _DEPTH))
+        # Some servers give a line for each instance of a fault, and these differ only in their indexes.
+        lines = {line.translate(_NO_DIGITS): line for line in whole[: 50 * _TEXT_LENGTH].split("\n")}
+        self.text = _GENERIC.sub("", "\n".join(lines.values())[:_TEXT_LENGTH].lower())
 
     def names(self, field: str) -> bool:
         """Whether it speaks of this field, other than in a list of what would be accepted."""

@@ -136,6 +136,11 @@ def test_a_union_at_the_root_keeps_every_parameter(protocol, error):
     assert loosened(schema, error, protocol) == an_object(kind=kinds, a=nested, b=TEXT) | {"required": ["kind"]}
 
 
+def test_a_keyword_is_found_after_hundreds_of_lines_about_another():
+    error = unknown(*["$schema"] * 500, "const")
+    assert loosened(an_object(x={"const": 1}) | {"$schema": "s"}, error) == an_object(x={"enum": [1]})
+
+
 def test_inlining_is_bounded():
     levels = {str(n): an_object(**{key: {"$ref": f"#/$defs/{n + 1}"} for key in "abcdefgh"}) for n in range(40)}
     schema = an_object(x={"$ref": "#/$defs/0"}) | {"$defs": levels}

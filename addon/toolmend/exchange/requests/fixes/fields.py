@@ -46,10 +46,10 @@ def named_fields(refusal: RefusalText, draft: Draft) -> set[str]:
 
 
 def remove_fields(draft: Draft, *fields: str) -> None:
+    refused = frozenset(fields)
     for node, harmless in _holders(draft):
-        for key in fields:
-            if key in node.value and _may_go(node, key, harmless):
-                node.remove(key)
+        if not refused.isdisjoint(node.value):
+            node.remove(*[key for key in node.value if key in refused and _may_go(node, key, harmless)])
 
 
 def named_thinking_options(refusal: RefusalText, draft: Draft) -> set[str]:

@@ -12,7 +12,7 @@ from ..refusal import RefusalText
 
 NO_RESULT = "No result was recorded for this call."
 UNKNOWN_TOOL = "unknown_tool"
-_ID_LETTERS = string.ascii_letters + string.digits
+_AS_LETTERS = ((string.ascii_letters + string.digits) * 5)[:256].encode()
 _ID_LENGTH = 9  # The strictest servers take exactly nine letters and digits, and all others take those too.
 _USUAL_ID_LIMIT = 40
 
@@ -118,4 +118,4 @@ def _replace_ids(draft: Draft, legal: re.Pattern[str] | None) -> None:
 
 def _new_id(old: str, earlier_uses: int) -> str:
     seed = f"{earlier_uses} {old}".encode(errors="surrogatepass")
-    return "".join(_ID_LETTERS[byte % len(_ID_LETTERS)] for byte in hashlib.blake2b(seed).digest()[:_ID_LENGTH])
+    return hashlib.blake2b(seed, digest_size=_ID_LENGTH).digest().translate(_AS_LETTERS).decode()

@@ -125,6 +125,7 @@ def remember_turn(draft: Draft, turn: FinishedTurn) -> None:
         if (signatures := signatures_in(call.extras)) or needed:
             position = position or deque(_positions(draft), maxlen=1)[0][1]
             draft.memory.keep(call.id, call.name, call.arguments, position, needed, signatures)
+        needed = {}  # The first call holds it for the turn.
 
 
 def _positions(draft: Draft) -> Iterator[tuple[list[Node], Position]]:

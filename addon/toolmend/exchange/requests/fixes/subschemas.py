@@ -102,8 +102,10 @@ def inline_references(root: Json) -> Json:
 def _resolve(root: Json, reference: str) -> Json:
     target: Any = root if reference.startswith("#/") else None
     for step in unquote(reference).split("/")[1:]:
-        members = dict(zip(map(str, range(len(target))), target, strict=True)) if isinstance(target, list) else target
-        target = as_object(members).get(step.replace("~1", "/").replace("~0", "~"))
+        try:
+            target = target[int(step) if isinstance(target, list) else step.replace("~1", "/").replace("~0", "~")]
+        except (LookupError, TypeError, ValueError):
+            return {}
     return as_object(target)
 
 

@@ -41,6 +41,7 @@ FIXES = (
         schemas.remove_grammar_constraints,
         r"(?:parse|parsing|compile|invalid) grammar|pattern must|repetitions",
         clue=r"grammar|regex|schema conversion",
+        is_safe=True,  # Newer llama-servers only log the failure, and go on with no grammar.
     ),
     _fix(schemas.remove_odd_enums, near(r"\benum\b", r"type_string|only.{0,20}string|be empty")),
     _fix(schemas.remove_enums_with_slashes, clue=r"invalid arguments passed to the model|\benum\b"),
