@@ -44,11 +44,16 @@ class Keys:
     def __init__(self, options: Options) -> None:
         self._options = options
 
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        """Only a flow that has this hook runs in our stream. mitmproxy's own CONNECT to a proxy does not."""
+        if self._options.current.mask_keys:
+            _secrets_of(flow)
+
     def update(self, flows: list[any_flow.Flow]) -> None:
         """mitmproxy calls this as soon as all addons have had any other hook, and before a flow waits."""
-        for flow in flows if self._options.current.mask_keys else ():
+        for flow in flows:
             if isinstance(flow, http.HTTPFlow):
-                conceal(flow)
+                conceal_again(flow)
 
 
 def is_secret(name: bytes, value: bytes = b"") -> bool:
@@ -63,13 +68,14 @@ def credential_of(request: http.Request) -> bytes:
 
 def conceal(flow: http.HTTPFlow) -> None:
     """Mask the secrets in a flow's headers and query, and their echoes in its bodies."""
-    secrets = _secrets.get(flow) or _secrets.setdefault(flow, _FlowSecrets())
+    secrets = _secrets_of(flow)
     secrets.conceal_request(flow.request)
     if flow.response:
         secrets.conceal(flow.response)
 
 
 def conceal_again(flow: http.HTTPFlow) -> None:
+    """The same, for a flow that is being kept masked."""
     if flow in _secrets:
         conceal(flow)
 
@@ -100,7 +106,7 @@ def drop_masks(request: http.Request) -> list[str]:
 
 def masked_state(flow: http.HTTPFlow, state: Any) -> Any:
     """A flow's saved state with no secret, also if it is saved from a hook, as `-w` does."""
-    secrets = _secrets.get(flow) or _secrets.setdefault(flow, _FlowSecrets())
+    secrets = _secrets_of(flow)
     for version in filter(None, (state, state["backup"])):
         secrets.conceal_request(request := http.Request.from_state(version["request"]))
         version["request"] = request.get_state()
@@ -173,6 +179,10 @@ class _FlowSecrets:
         mask = _mask_for(secret)
         self._real[mask] = secret
         return mask
+
+
+def _secrets_of(flow: http.HTTPFlow) -> _FlowSecrets:
+    return _secrets.get(flow) or _secrets.setdefault(flow, _FlowSecrets())
 
 
 @lru_cache(256)  # A client sends the same twenty headers every time.
