@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from ..context import RequestContext
 from ..jsontext import Json
 from ..limits import LimitError
-from ..markup import Fate, Recovered, Recovery, Span
+from ..markup import TextFate, Recovered, Recovery, Span
 from ..rules import Rule
 from .changes import ChangeLog
 from .events import Event
@@ -81,18 +81,18 @@ class TextFilter:
         undecided, kept = "".join(piece.text for piece in self.held), [*self.passed, *self._kept]
         at = self._decided
         for span in spans:
-            if span.fate is Fate.KEEP:
+            if span.fate is TextFate.KEEP:
                 kept.append(undecided[at : at + span.length])
             at += span.length
         return "".join(kept)
 
     def _give_fate(self, part: str, span: Span) -> None:
         self._decided += len(part)
-        if span.fate is Fate.KEEP:
+        if span.fate is TextFate.KEEP:
             self._kept.append(part)
         elif span.rule:
             self._rules[span.rule] = None
-        if span.fate is Fate.REASONING:
+        if span.fate is TextFate.REASONING:
             self.moved.append(part)
 
     def _release_first(self) -> None:

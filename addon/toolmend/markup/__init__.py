@@ -5,11 +5,9 @@ from .misplaced import call_in_name, calls_in_error
 from .outcome import FailedLeak, FoundCall, MarkupRefusal, Recovered, Span, TextFate
 from .recovery import Recovery
 
-Fate = TextFate
 
 __all__ = [
     "FailedLeak",
-    "Fate",
     "FoundCall",
     "MarkupRefusal",
     "Recovered",

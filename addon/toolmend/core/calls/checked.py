@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...nearmiss import Repair
+from ...nearmiss import NearMiss
 from ...rules import Rule
 from .received import CallHeader, ReceivedCall
 
@@ -13,7 +13,7 @@ class CheckedCall:
     header: CallHeader
     arguments: str
     rules: tuple[Rule, ...] = ()  # Why its arguments changed, or why it was made.
-    repairs: Sequence[Repair] = ()  # Those of its rules that have more to say.
+    repairs: Sequence[NearMiss] = ()  # Those of its rules that have more to say.
     freeform: bool = False
     received: ReceivedCall | None = None  # None if it was recovered, or stood under another's header.
     made: bool = False  # No upstream event can carry it, so the writer writes it whole.
