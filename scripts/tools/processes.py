@@ -9,17 +9,25 @@ import sys
 import time
 from pathlib import Path
 
+import httpx
+
 from testkit import rig
 from toolmend.samples.sample import PATHS
 
 FLOOR = str(Path(__file__).with_name("floor.py"))
 PARSING_FLOOR = str(Path(__file__).with_name("parsing_floor.py"))
+WEB_PASSWORD = "benchmark"
 LITELLM = rig.ROOT / ".venv-litellm"
 
 
 class Measured:
     def __init__(self, process, port):
         self.process, self.port = process, port
+
+    def page(self, path):
+        """A page of mitmweb, which listens on the next port."""
+        headers = {"Authorization": f"Bearer {WEB_PASSWORD}"}
+        return httpx.get(f"http://127.0.0.1:{self.port + 1}{path}", headers=headers, timeout=300).raise_for_status()
 
     def cpu(self):
         """Seconds of CPU that all its threads have used."""
@@ -64,10 +72,11 @@ def running(command, port, **options):
 
 def mitmproxy(folder, url, script="addon", program="mitmdump"):
     port = rig.free_port()
-    web = ["--no-web-open-browser", "--web-port", str(rig.free_port())] if program == "mitmweb" else []
     settings = ["--set", f"confdir={folder}", "--set", "connection_strategy=lazy"]
+    if program == "mitmweb":
+        settings += ["--no-web-open-browser", "--web-port", str(port + 1), "--set", f"web_password={WEB_PASSWORD}"]
     return running(
-        [rig.BIN / program, "-q", "-s", script, "--mode", f"reverse:{url}@127.0.0.1:{port}", *settings, *web], port
+        [rig.BIN / program, "-q", "-s", script, "--mode", f"reverse:{url}@127.0.0.1:{port}", *settings], port
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from ..context import RequestContext
 from ..jsontext import Json
 from ..limits import LimitError
-from ..markup import TextFate, Recovered, Recovery, Span
+from ..markup import Recovered, Recovery, Span, TextFate
 from ..rules import Rule
 from .changes import ChangeLog
 from .events import Event

@@ -5,7 +5,6 @@ from .misplaced import call_in_name, calls_in_error
 from .outcome import FailedLeak, FoundCall, MarkupRefusal, Recovered, Span, TextFate
 from .recovery import Recovery
 
-
 __all__ = [
     "FailedLeak",
     "FoundCall",

@@ -10,7 +10,6 @@ from .names import NameMatch, resolve_name
 from .values import NearMiss, ValueMender, is_settled, mended
 from .wrapped import ARGUMENT_KEYS, LABEL_KEYS, NAME_KEYS, InnerCall, is_wrapper_name, unwrap_call
 
-
 __all__ = [
     "ARGUMENT_KEYS",
     "LABEL_KEYS",

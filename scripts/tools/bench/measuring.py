@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import os
 import statistics
 import time
@@ -9,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from scripts.tools import processes
-from toolmend.samples.sample import request_for
-from toolmend.samples.upstream import StandIn
+from testkit import rig
+from toolmend.samples.sample import PATHS, request_for
 
 GAP = 0.001
 _replies = itertools.count(1000)
@@ -43,11 +44,30 @@ def report(label, unit, rounds, scale=1, digits=0):
     print(f"  {label:<42} {unit:<9} {', '.join(cells):<44} {'  '.join(spreads)}", flush=True)
 
 
+class Upstream(rig.Server):
+    """Streams the pieces that `reply_to` gives for a request. If that gives a string, refuses the request with it."""
+
+    def __init__(self):
+        super().__init__()
+        self.reply_to, self.script = lambda request: [], self._serve
+
+    def _serve(self, wire):
+        self.received.clear()
+        reply = self.reply_to(wire.received.json)
+        if isinstance(reply, str):
+            wire.sized(json.dumps({"error": {"message": reply}}).encode(), rig.JSON, 400)
+            return
+        wire.start({"Content-Type": "application/x-ndjson"} if wire.received.path == PATHS["ollama"] else rig.SSE)
+        for piece in itertools.chain(reply, [b""]):
+            wire.chunks(piece)
+
+
 class Track:
     """One upstream, and proxies in front of it. They share one core, and the upstream and clients another."""
 
-    def __init__(self, folder, rounds):
-        self.folder, self.rounds, self.upstream = folder, rounds, StandIn(lambda request: [])
+    def __init__(self, folder, options):
+        self.folder, self.upstream = Path(folder), Upstream()
+        self.rounds, self.protocols, self.has_litellm = options.rounds, options.protocols, options.litellm
         cores = sorted(os.sched_getaffinity(0))
         self._core = cores[-1]
         pin(os.getpid(), cores[0])
@@ -64,6 +84,11 @@ class Track:
             for proxy in proxies.values():
                 pin(proxy.process.pid, self._core)
             yield proxies
+
+    @contextlib.contextmanager
+    def beside_litellm(self):
+        with self.proxies(litellm=True) as proxies:
+            yield {name: proxies[name] for name in ("toolmend", "LiteLLM")}
 
     def in_turn(self, contenders, measure, times=1):
         """Rounds in which each is measured once, in alternating order. An unmeasured one warms them up."""
@@ -83,7 +108,7 @@ class Track:
         def run(place, proxy):
             return proxy.cpu_for(protocol, request_for(protocol) | {"seed": place})
 
-        self.upstream.answer = answer
+        self.upstream.reply_to = answer
         with ThreadPoolExecutor(len(proxies)) as pool:
             costs = [list(pool.map(run, itertools.count(), proxies.values())) for _ in range(1 + self.rounds)]
         return [dict(zip(proxies, each, strict=True)) for each in costs[1:]]
@@ -91,5 +116,5 @@ class Track:
     def burst(self, proxy, protocol, events, request=None):
         """Seconds of CPU for a reply that is sent as fast as it can be."""
         fresh = with_new_ids(events)
-        self.upstream.answer = lambda request: fresh
+        self.upstream.reply_to = lambda request: fresh
         return proxy.cpu_for(protocol, request or request_for(protocol))

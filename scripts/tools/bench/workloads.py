@@ -6,13 +6,20 @@ import json
 import textwrap
 from pydoc_data.topics import topics
 
+from scripts.tools.bench.shapes import SHAPES
 from testkit.families import FAMILIES, GRAMMARS
 from toolmend.samples.events import Part, reply
 from toolmend.samples.sample import request_for, to_stream
 
-KINDS = ("text", "clean call", "repaired call", "leaked call")
-PROSE, PADDED, UNALIKE = OTHER_TEXTS = ("prose", "padded text", "text, events unalike")
+TEXT, CLEAN_CALL, REPAIRED_CALL, LEAKED_CALL = KINDS = ("text", "clean call", "repaired call", "leaked call")
+PROSE = "prose"
+SIZES = {"100 KB": 10**5, "1 MB": 10**6}
 CODE, CODE_ON_A_LINE = inspect.getsource(argparse), " ".join(inspect.getsource(textwrap).split())
+
+
+def kinds(protocol):
+    """Ollama sends a call in one event, so its calls have no cost for each event."""
+    return [*((TEXT, LEAKED_CALL) if protocol == "ollama" else KINDS), PROSE, *SHAPES[protocol]]
 
 
 def filler(source, size):
@@ -23,26 +30,32 @@ def events(protocol, kind, count, step=4, family=None, source=CODE_ON_A_LINE):
     """About `count` events of `step` characters each, as bytes."""
     size = count * step
     arguments = {"path": "a.py", "content": filler(CODE, size)}
-    if kind in ("text", *OTHER_TEXTS):
-        text = filler(topics["execmodel"] if kind == PROSE else source, size)
-    elif kind == "leaked call":
+    if kind == LEAKED_CALL:
         text = FAMILIES[family or next(iter(GRAMMARS.values()))]([("write_file", arguments)])
+    elif kind in (CLEAN_CALL, REPAIRED_CALL):
+        text = json.dumps(arguments | {"mode": "420" if kind == REPAIRED_CALL else 420})
     else:
-        text = json.dumps(arguments | {"mode": "420" if kind == "repaired call" else 420})
+        text = filler(source if kind == TEXT else topics["execmodel"], size)
     pieces = [text[at : at + step] for at in range(0, len(text), step)]
-    stream = reply(protocol, [Part(pieces, "write_file" if kind in KINDS[1:3] else "")])
-    if kind == "repaired call":
+    stream = reply(protocol, [Part(pieces, "write_file" if kind in (CLEAN_CALL, REPAIRED_CALL) else "")])
+    if kind == REPAIRED_CALL:
         spoil_every_event(protocol, stream)
-    for number, event in enumerate(stream):
-        if isinstance(event, dict) and kind == PADDED:  # As OpenAI hides the length of a token.
-            event["obfuscation"] = "x" * (number % 13)
-        elif isinstance(event, dict) and kind == UNALIKE:  # No mould fits a field that toolmend does not know.
-            event["elapsed_ms"] = number
+    elif shape := SHAPES[protocol].get(kind):
+        for number, event in enumerate(filter(has_text, stream)):
+            shape(event, number)
     encoded = [to_stream([event]) for event in stream]
     # Here the fault on every event is the missing `event:` line.
-    return (
-        [raw.partition(b"\n")[2] for raw in encoded] if (protocol, kind) == ("messages", "repaired call") else encoded
-    )
+    return [raw.partition(b"\n")[2] for raw in encoded] if (protocol, kind) == ("messages", REPAIRED_CALL) else encoded
+
+
+def in_two_sizes(protocol, kind, **options):
+    """In events of 16 characters."""
+    return {label: events(protocol, kind, size // 16, 16, **options) for label, size in SIZES.items()}
+
+
+def has_text(event):
+    choices = event.get("choices") if isinstance(event, dict) else []
+    return choices is None or any(choice["delta"].get("content") for choice in choices)
 
 
 def spoil_every_event(protocol, stream):
@@ -73,6 +86,10 @@ def large_request(protocol, size=500_000, turns=100):
             "chat": [
                 {"role": "assistant", "tool_calls": [{"id": call_id, "type": "function", "function": call}]},
                 {"role": "tool", "tool_call_id": call_id, "content": result},
+            ],
+            "ollama": [
+                {"role": "assistant", "tool_calls": [{"function": call | {"arguments": {"a": "b"}}}]},
+                {"role": "tool", "tool_name": "tool_1", "content": result},
             ],
             "messages": [
                 {
