@@ -147,6 +147,14 @@ TRAPS = {
         ],
         {},
     ),
+    "ids that change, settle, and change again": (
+        [
+            chunk({"content": word}, id=pattern.format(word))
+            for pattern in ("{}", "chatcmpl-demo", "{}", "", "{}")
+            for word in WORDS * 2
+        ],
+        {},
+    ),
     "a message that restates the others": (in_messages(*WORDS, "".join(WORDS)), {}),
     "too many calls in the reasoning": (says(*[CALL] * (limits.CALLS + 1), key="reasoning_content"), {}),
     "an event past the limit": (says(*WORDS, "x" * limits.EVENT_BYTES), {}),
@@ -186,6 +194,11 @@ SHAPES = {
     "a clock": lambda n, w: chunk({"content": w}, created=n // 50),
     "timings": lambda n, w: chunk({"content": w}, timings={"predicted_n": n, "predicted_ms": n * 1.37}),
     "a role on each": lambda n, w: chunk({"role": "assistant", "content": w}),
+    "token ids": lambda n, w: chunk({"content": w, "token_id": n * 7919 % 1000}),
+    "thinking parts": lambda n, w: chunk(
+        {"content": [{"type": "thinking", "thinking": [{"type": "text", "text": w}]}]}
+    ),
+    "changing ids": lambda n, w: chunk({"content": w}, id=f"id-{n}"),
     "reasoning said twice": lambda n, w: chunk({"reasoning": w, "reasoning_details": [{"type": "t", "text": w}]}),
 }
 
@@ -202,6 +215,23 @@ def test_the_shapes_of_real_servers_skip_the_machine(shape, monkeypatch):
     assert len(reads) < 50
     slowly(monkeypatch)
     assert fast == outcome(events, "chat")
+
+
+def test_an_item_id_that_changes_with_each_event_skips_the_machine(monkeypatch):
+    stream = reply("responses", [Part(WORDS * 20)])
+    stream = [event | {"item_id": f"id-{n}"} if "item_id" in event else event for n, event in enumerate(stream)]
+    events, reads = events_of(to_stream(stream)), count_full_reads(monkeypatch)
+    fast = outcome(events, "responses", apart=True)
+    assert len(reads) < 50 and b"id-" not in fast[0]
+    slowly(monkeypatch)
+    assert fast == outcome(events, "responses")
+
+
+def test_the_input_of_a_tool_that_the_server_runs_skips_the_machine(monkeypatch):
+    reads, call = count_full_reads(monkeypatch), Part(['{"code":"', *WORDS * 20, '"}'], "code_execution")
+    body = to_stream(reply("messages", [call])).replace(b'"type":"tool_use"', b'"type":"server_tool_use"')
+    body = body.replace(b'"stop_reason":"tool_use"', b'"stop_reason":"end_turn"')
+    assert normalize(body, "messages").out == body and len(reads) < 50
 
 
 def test_a_shape_that_keeps_changing_is_seldom_learnt(monkeypatch):

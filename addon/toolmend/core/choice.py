@@ -89,6 +89,10 @@ class ChoiceState:
         if self._intake.admits(holder, key, text.recovery.absorb_reasoning if text else _take_any) and text:
             text.recovery.reasoning(holder[key])
 
+    def add_unread(self, holder: Json, key: str) -> None:
+        """Pass by a text that concerns only the server, such as the input of a tool that it runs."""
+        self._intake.admits(holder, key, _take_any)
+
     def add_arguments(self, call: ReceivedCall, event: Event, holder: Json, key: str) -> None:
         """Read the fragment at `holder[key]`."""
         if self._intake.admits(holder, key, call.let_pass):

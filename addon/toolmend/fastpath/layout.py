@@ -25,10 +25,11 @@ class EventLayout:
         self.paths = [path for _, _, path in spans]  # In the order in which they stand.
         self._literals = [source[end:start] for end, (start, _, _) in zip(ends, spans, strict=False)]
         types = [type(_scan(source, start)[0]) for start, _, _ in spans]
-        self._slots = list(zip(self._literals, types, strict=True))
+        self._slots = [(literal, len(literal), kind) for literal, kind in zip(self._literals, types, strict=True)]
         # Some servers hide the length of a token with spaces before the last brace.
         closing = _scan(source, root)[1] - 1
         self._tail, self._ending = source[ends[-1] : closing].rstrip(" "), source[closing:]
+        self._rest = source[ends[-1] :]
         self._line_ends = raw.count(b"\n") + raw.count(b"\r") if dict in types or list in types else None
 
     def match(self, raw: bytes) -> list[Any] | None:
@@ -38,17 +39,17 @@ class EventLayout:
         values, at = [], 0
         try:
             source = raw.decode()
-            for literal, kind in self._slots:
+            for literal, length, kind in self._slots:
                 if not source.startswith(literal, at):
                     return None
-                value, at = _scan(source, at + len(literal))
+                value, at = _scan(source, at + length)
                 if type(value) is not kind:
                     return None
                 values.append(value)
         except (ValueError, StopIteration):
             return None
-        tail = self._tail
-        return values if source.startswith(tail, at) and source[at + len(tail) :].lstrip(" ") == self._ending else None
+        rest = source[at:]
+        return values if rest == self._rest or self._is_padded_otherwise(rest) else None
 
     def fill(self, values: Sequence[Any]) -> bytes:
         """The event that has these values."""
@@ -56,6 +57,9 @@ class EventLayout:
         for literal, value in zip(self._literals, values, strict=True):
             pieces += (literal, str(value) if type(value) is int else jsontext.dumps(value))
         return "".join([*pieces, self._tail, self._ending]).encode("utf-8", "backslashreplace")
+
+    def _is_padded_otherwise(self, rest: str) -> bool:
+        return rest.startswith(self._tail) and rest[len(self._tail) :].lstrip(" ") == self._ending
 
     def _has_plain_containers(self, raw: bytes) -> bool:
         """An object or a list could hide the end of a frame, or nest past the limit."""

@@ -2,20 +2,22 @@
 
 A template admits only differences that cannot change what the machine does. It takes these to be:
 
-- the text, which the core is asked about for each event;
+- the text, which the core is asked about for each event, and which the machine may have moved;
 - any value off the way to the text that the machine passed on untouched, although it differed between
   the two: a time, padding, log probabilities. A number that rose must go on rising, as sequence numbers must;
 - a number that the machine dropped, such as a running total, of which only the latest counts;
-- a number that rose by one, and that the machine replaced by another that did.
+- a number that rose by one, and that the machine replaced by another that did;
+- a string that the machine replaced by one and the same, such as an id that changes with each event.
 
-What stands beside the text, in the object that holds it, is part of what the model said. It may only
-repeat the text. Any other difference, such as an index or an id that the machine rewrote, gives no template.
+What stands beside the text, in the object that holds it, is part of what the model said. It may only repeat
+the text, or number its token. Any other difference, such as an index that the machine rewrote, gives no template.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .layout import EventLayout, Path, parse
+from .rewriter import Rewriter
 from .template import EventTemplate, SlotKind, TemplateSample
 
 _ABSENT = object()
@@ -30,7 +32,7 @@ def learn(earlier: TemplateSample, later: TemplateSample, known: EventTemplate |
     if earlier.field.take != later.field.take:
         return None
     try:
-        template = _Pair(earlier, later).template(known.kinds if known and known.take == later.field.take else ())
+        template = _Pair(earlier, later).template(known.kinds if known and known.take == later.field.take else {})
     except (_UnlikeError, ValueError, LookupError):
         return None
     return template if template.resume(earlier) and template.resume(later) else None
@@ -42,39 +44,50 @@ class _Pair:
         self._received = parse(earlier.raw), parse(later.raw)
         self._sent = parse(earlier.written), parse(later.written)
         self._text_path = (*_path_of(later.field.holder, later.event.data), later.field.key)
-        self._texts = _both(self._received, self._text_path)
-        if self._texts != _both(self._sent, self._text_path) or not all(type(text) is str for text in self._texts):
+        self._texts = _both(self._sent, self._text_path)
+        if not _are(str, self._texts):
             raise _UnlikeError
 
-    def template(self, known: Iterable[Path]) -> EventTemplate:
-        kinds = {self._text_path: SlotKind.TEXT}
-        still_there = (path for path in known if _ABSENT not in _both(self._received, path))
-        for path in (*_differences(*self._received, ()), *still_there):
-            slot, kind = self._classify(path)
-            kinds[slot] = kind
-        later, client, counter = self._later, None, None
-        if later.written != later.raw:
-            copied = [path for path, kind in kinds.items() if kind is not SlotKind.STEPPING and self._is_copied(path)]
-            counters = (path for path in _differences(*self._sent, ()) if path not in copied)
-            counter = next((path for path in counters if len(path) == 1 and _steps(_both(self._sent, path))), None)
-            client = EventLayout(later.written, [*copied, *filter(None, [counter])])
-        return EventTemplate(later, kinds, EventLayout(later.raw, list(kinds)), client, counter)
+    def template(self, known: Mapping[Path, SlotKind]) -> EventTemplate:
+        # An id that has settled would pass for a copied value, so it is not carried over.
+        candidates = (self._text_path, *(path for path, kind in known.items() if kind is not SlotKind.REPLACED))
+        still_there = (path for path in candidates if _ABSENT not in _both(self._received, path))
+        kinds = dict(map(self._classify, (*_differences(*self._received, ()), *still_there)))
+        if SlotKind.TEXT not in kinds.values():
+            raise _UnlikeError
+        upstream = EventLayout(self._later.raw, list(kinds))
+        is_rewritten = self._later.written != self._later.raw
+        rewriter = Rewriter(self._later.written, self._sources(kinds), upstream) if is_rewritten else None
+        return EventTemplate(self._later, kinds, upstream, rewriter)
+
+    def _sources(self, kinds: Mapping[Path, SlotKind]) -> dict[Path, Path | None]:
+        """For each value that changes in the client's event, where the upstream's has it. A counter has no source."""
+        text = next(path for path, kind in kinds.items() if kind is SlotKind.TEXT)
+        copied = [path for path, kind in kinds.items() if kind is not SlotKind.STEPPING and self._is_copied(path)]
+        others = (path for path in _differences(*self._sent, ()) if len(path) == 1 and path not in copied)
+        counters = [path for path in others if _steps(_both(self._sent, path))]
+        return {self._text_path: text, **{path: path for path in copied}, **dict.fromkeys(counters[:1])}
 
     def _classify(self, path: Path) -> tuple[Path, SlotKind]:
         """The slot that admits a difference at `path`."""
         values, holder = _both(self._received, path), self._text_path[:-1]
         if path == self._text_path or (holder and path[: len(holder)] == holder):
-            if values != self._texts:
-                raise _UnlikeError
-            return path, SlotKind.TEXT
+            if values == self._texts:
+                return path, SlotKind.TEXT
+            if path[:-1] == holder and _are(int, values) and self._is_copied(path):
+                return path, SlotKind.COPIED
+            raise _UnlikeError
         branch = self._branch(path)
         if self._is_copied(branch):
-            rises = len(path) == 1 and all(type(value) is int for value in values) and values[0] < values[1]
+            rises = len(path) == 1 and _are(int, values) and values[0] < values[1]
             return branch, SlotKind.RISING if rises else SlotKind.COPIED
         if len(path) == 1 and _steps(values) and _steps(_both(self._sent, path)):
             return path, SlotKind.STEPPING
         if _both(self._sent, branch) == (_ABSENT, _ABSENT) and all(type(value) in (int, float) for value in values):
             return path, SlotKind.DROPPED
+        sent = _both(self._sent, path)
+        if len(path) == 1 and _are(str, (*values, *sent)) and sent[0] == sent[1] not in values:
+            return path, SlotKind.REPLACED
         raise _UnlikeError
 
     def _branch(self, path: Path) -> Path:
@@ -90,8 +103,12 @@ class _Pair:
         return _both(self._received, path) == _both(self._sent, path)
 
 
+def _are(kind: type, values: tuple[Any, ...]) -> bool:
+    return all(type(value) is kind for value in values)
+
+
 def _steps(values: tuple[Any, Any]) -> bool:
-    return all(type(value) is int for value in values) and bool(values[1] == values[0] + 1)
+    return _are(int, values) and bool(values[1] == values[0] + 1)
 
 
 def _both(pair: tuple[Any, Any], path: Path) -> tuple[Any, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 from ..core import Event
 from ..core.intake import TextField
 from .layout import EventLayout, Path, parse
+from .rewriter import Rewriter
 
 
 class SlotKind(Enum):
@@ -19,6 +20,7 @@ class SlotKind(Enum):
     RISING = auto()  # Such a value that is a number, and has only been seen to rise.
     STEPPING = auto()  # A number that rises by one, in whose place the client gets another that does.
     DROPPED = auto()  # A number that the client does not get.
+    REPLACED = auto()  # A string in whose place the client always gets the same other one.
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,27 +35,20 @@ class TemplateSample:
 
 
 class EventTemplate:
-    """`client` is None if events pass as they came. Its slot at `counter`, if any, is numbered by the writer."""
+    """There is no `rewriter` if events pass as they came."""
 
     def __init__(
-        self,
-        sample: TemplateSample,
-        kinds: dict[Path, SlotKind],
-        upstream: EventLayout,
-        client: EventLayout | None,
-        counter: Path | None,
+        self, sample: TemplateSample, kinds: dict[Path, SlotKind], upstream: EventLayout, rewriter: Rewriter | None
     ) -> None:
         self.kinds, self.take = kinds, sample.field.take
         self.texts: list[str] = []  # Of the events that were forwarded, and that the machine has not seen.
-        self._sample, self._upstream, self._client = sample, upstream, client
+        self._sample, self._upstream, self._rewriter = sample, upstream, rewriter
         self._text, *self._repeats = self._slots(SlotKind.TEXT)
         self._rising, self._stepping = self._slots(SlotKind.RISING), self._slots(SlotKind.STEPPING)
-        self._has_conditions = bool(self._repeats or self._rising or self._stepping)
-        # For each of the client's slots, the upstream's that fills it. The counter stands after them all.
-        self._sources = (
-            [-1 if path == counter else upstream.paths.index(path) for path in client.paths] if client else []
-        )
-        self._count = 0
+        self._replacements = {
+            slot: sample.event.data[str(upstream.paths[slot][0])] for slot in self._slots(SlotKind.REPLACED)
+        }
+        self._has_conditions = bool(self._repeats or self._rising or self._stepping or self._replacements)
         self._values: list[Any] = []
         self._last = sample.raw, sample.written
 
@@ -67,10 +62,7 @@ class EventTemplate:
             return b""
         self.texts.append(text)
         self._values = values
-        written = raw
-        if self._client:
-            self._count += 1
-            written = self._fill(self._client, values)
+        written = self._rewriter.next_event(values) if self._rewriter else raw
         self._last = raw, written
         return written
 
@@ -79,13 +71,7 @@ class EventTemplate:
         values = self._upstream.match(sample.raw)
         if values is None or sample.field.take != self.take or not self._repeats_text(values):
             return False
-        written = sample.raw
-        if self._client:
-            if (sent := self._client.match(sample.written)) is None:
-                return False
-            self._count = sent[self._sources.index(-1)] if -1 in self._sources else 0
-            written = self._fill(self._client, values)
-        if written != sample.written:
+        if not (self._rewriter.resume(values, sample.written) if self._rewriter else sample.written == sample.raw):
             return False
         # A number that the machine has now let stand still, or fall, need not rise.
         self._rising = [slot for slot in self._rising if not self._values or values[slot] > self._values[slot]]
@@ -116,11 +102,10 @@ class EventTemplate:
         for slot in self._stepping:
             if values[slot] != earlier[slot] + 1:
                 return False
+        for slot, replacement in self._replacements.items():
+            if values[slot] in (replacement, ""):
+                return False
         return not self._repeats or self._repeats_text(values)
 
     def _repeats_text(self, values: list[Any]) -> bool:
         return all(values[slot] == values[self._text] for slot in self._repeats)
-
-    def _fill(self, client: EventLayout, values: list[Any]) -> bytes:
-        with_counter = [*values, self._count]
-        return client.fill([with_counter[source] for source in self._sources])

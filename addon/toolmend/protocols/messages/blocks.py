@@ -100,6 +100,8 @@ class BlockReader:
             if block and block.call and (not kind or "partial_json" in delta):
                 raise damage(event.data)  # Clients would skip it, and might run what is left.
             self.parts.send(event, block)
+            if is_server_tools and "partial_json" in delta:
+                self.parts.choice.add_unread(delta, "partial_json")
             return
         block_type, key = DELTAS[kind]
         if type(delta.get(key)) is not str:
