@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import count, pairwise
 
 from testkit.reading import read
 from toolmend.exchange.exchange import Exchange
@@ -28,6 +28,7 @@ _TO_LIMIT = {
     b"response.completed": b"response.incomplete",
     b'"completed","output"': b'"incomplete","incomplete_details":{"reason":"max_output_tokens"},"output"',
 }
+_models = count()
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ class Reply:
     body: bytes = b""
     status: int = 200
     breaks: bool = False
+
+
+def of_new_model(protocol="chat"):
+    """A request to which nothing applies that a proxy has learnt from earlier ones."""
+    return request_for(protocol) | {"model": f"model-{next(_models)}"}
 
 
 def valid(protocol, *parts):

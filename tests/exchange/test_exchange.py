@@ -49,7 +49,14 @@ def test_the_reply_to_a_fixed_request_streams(bench):
     assert outcome.body == early
 
 
-@pytest.mark.parametrize("last", [refusal("nothing that was sent"), Reply(b"{}", 429), Reply(status=0)])
+@pytest.mark.parametrize(
+    ("last", "status"), [(Reply(b"{}", 429), 429), (Reply(b"{}", 529), 529), (Reply(status=0), 502)]
+)
+def test_an_error_that_will_pass_is_not_hidden_behind_the_first_refusal(bench, last, status):
+    assert bench.play("chat", refusal("store"), last, request=FUSSY).head.status == status
+
+
+@pytest.mark.parametrize("last", [refusal("nothing that was sent"), Reply(b"{}", 500), Reply(b"", 302)])
 def test_if_the_fixes_fail_the_client_gets_the_first_error_and_nothing_is_learnt(bench, last):
     outcome = bench.play("chat", refusal("store"), last, request=FUSSY)
     assert (outcome.head.status, outcome.body) == (400, refusal("store").body)

@@ -10,10 +10,9 @@ from langchain_openai import ChatOpenAI
 from langsmith import tracing_context
 
 from testkit import rig
+from testkit.rig import JSON
 from toolmend.samples.events import calls, chunk, header
 from toolmend.samples.sample import DONE, request_for, to_stream
-
-JSON = {"Content-Type": "application/json"}
 
 
 def needed_back(turn):
@@ -75,21 +74,25 @@ def test_the_loop_runs_through_the_proxy(upstream, tmp_path, strict):
     assert ("strict-fields" in last.metadata["toolmend_rules"]) == (strict == "true")
 
 
-def second_turn(**fields):
+def second_turn():
     turns = [
-        {"role": "assistant", "tool_calls": [header('{"command": "ls"}')], **fields},
+        *request_for("chat")["messages"],
+        {"role": "assistant", "tool_calls": [header('{"command": "ls"}')]},
         {"role": "tool", "content": "a"},
     ]
     return json.dumps(request_for("chat") | {"messages": turns}, indent=1).encode()
 
 
-def first_turn(proxy, upstream, delta):
-    upstream.answer(
-        to_stream(
-            [chunk({"role": "assistant"} | delta), calls(header('{"command":"ls"}')), chunk(finish="tool_calls"), DONE]
-        )
-    )
-    proxy.post().read()
+def demanding_reasoning(wire):
+    if b"reasoning_content" in wire.received.body:
+        wire.stream(to_stream([chunk({"role": "assistant", "content": "Done."}, "stop"), DONE]))
+    else:
+        wire.sized(b'{"error":{"message":"reasoning_content is missing"}}', JSON, 400)
+
+
+def reply_that_thinks(thought):
+    events = [chunk({"role": "assistant", "reasoning_content": thought}), calls(header('{"command":"ls"}'))]
+    return to_stream([*events, chunk(finish="tool_calls"), DONE])
 
 
 def forwarded(proxy, upstream, request, **options):
@@ -97,42 +100,38 @@ def forwarded(proxy, upstream, request, **options):
     return upstream.received[-1].body
 
 
-def test_a_request_that_needs_nothing_or_is_anothers_passes_byte_for_byte(proxy, upstream):
-    first_turn(proxy, upstream, {"reasoning_content": "Mine."})
-    own, bare = second_turn(reasoning_content="Edited."), second_turn()
-    assert forwarded(proxy, upstream, own) == own
-    assert forwarded(proxy, upstream, bare, headers={"Authorization": "Bearer another"}) == bare
-    assert forwarded(proxy, upstream, bare, path="/other/chat/completions") == bare
-    assert b"Mine." in forwarded(proxy, upstream, bare)
+def test_a_request_that_the_server_accepts_passes_byte_for_byte(proxy, upstream):
+    upstream.answer(reply_that_thinks("Mine."))
+    proxy.post().read()
+    assert forwarded(proxy, upstream, second_turn()) == second_turn()
+
+
+@pytest.mark.parametrize(
+    "difference",
+    [
+        *(
+            {"headers": {name: "other"}}
+            for name in ("Authorization", "X-Portkey-Virtual-Key", "Modal-Secret", "X-Token")
+        ),
+        {"path": "/v1/chat/completions?token=other"},
+        {"path": "/other/chat/completions"},
+        {"request": second_turn().replace(b'"demo"', b'"other"')},
+    ],
+)
+def test_reasoning_goes_back_only_where_it_came_from(proxy, upstream, difference):
+    upstream.answer(reply_that_thinks("Mine."))
+    proxy.post().read()
+    upstream.script = demanding_reasoning
+    assert b"Mine." in forwarded(proxy, upstream, second_turn())
+    assert b"Mine." not in forwarded(proxy, upstream, **{"request": second_turn()} | difference)
 
 
 def test_the_next_turn_may_begin_before_the_last_flow_has_ended(proxy, upstream):
-    quick, over = {"headers": {"Authorization": "Bearer quick"}}, threading.Event()
-    events = [chunk({"role": "assistant", "reasoning_content": "Early."}), calls(header('{"command":"ls"}'))]
-    body = to_stream([*events, chunk(finish="tool_calls"), DONE])
+    quick, over, body = {"headers": {"Authorization": "Bearer quick"}}, threading.Event(), reply_that_thinks("Early.")
     upstream.script = lambda wire: (wire.start(), wire.chunks(body), over.wait(rig.PATIENCE), wire.chunks(b""))
     lingering = proxy.post(**quick)
     assert lingering.read(len(body)) == body
-    upstream.answer(body)
+    upstream.script = demanding_reasoning
     assert b"Early." in forwarded(proxy, upstream, second_turn(), **quick)
     over.set()
     lingering.read()
-
-
-def test_a_refused_field_is_no_longer_restored(upstream, tmp_path):
-    with rig.start(tmp_path, upstream) as proxy:
-        first_turn(proxy, upstream, {"reasoning_content": "Mine."})
-        upstream.script = lambda wire: wire.sized(b'{"detail":"extra_forbidden: reasoning_content"}', JSON, 422)
-        assert b"Mine." in forwarded(proxy, upstream, second_turn())
-        assert forwarded(proxy, upstream, second_turn()) == second_turn()
-    assert "no longer restored" in proxy.log
-
-
-def test_reasoning_that_toolmend_made_is_taken_out_again(proxy, upstream):
-    other = {"headers": {"Authorization": "Bearer mistral"}}
-    thinking = chunk({"role": "assistant", "content": [{"type": "thinking", "thinking": "Ours."}]})
-    upstream.answer(to_stream([thinking, calls(header('{"command":"ls"}')), chunk(finish="tool_calls"), DONE]))
-    assert b'"reasoning_content":"Ours."' in proxy.post(**other).read()
-    with proxy.next_flow() as flows:
-        assert b"Ours." not in forwarded(proxy, upstream, second_turn(reasoning_content="Ours."), **other)
-    assert any("reasoning-withdrawn" in flow.metadata["toolmend_rules"] for flow in flows)

@@ -89,9 +89,10 @@ def test_official_clients_get_leaked_calls(proxy, upstream, protocol):
         assert CLIENTS[protocol](proxy.url) == ("", wanted), family
 
 
-@pytest.mark.parametrize("streamed", [True, False])
+@pytest.mark.parametrize(("length", "streamed"), [(1, True), (40, True), (40, False)])
 @pytest.mark.parametrize("protocol", CLIENTS)
-def test_official_clients_fail_on_a_cut_call(proxy, upstream, protocol, streamed):
-    upstream.answer(to_stream(reply(protocol, [Part(['{"command":"', "rm -r build " * 40], "bash")])))
-    with pytest.raises((openai.APIError, anthropic.APIError, RuntimeError), match=r"withheld|response\.completed"):
+def test_official_clients_fail_on_a_cut_call(proxy, upstream, protocol, length, streamed):
+    upstream.answer(to_stream(reply(protocol, [Part(['{"command":"', "rm -r build " * length], "bash")])))
+    words = r"withheld|response\.completed|Connection"
+    with pytest.raises((openai.APIError, anthropic.APIError, RuntimeError), match=words):
         CLIENTS[protocol](proxy.url, streamed)

@@ -26,7 +26,7 @@ from .delivery import JSON, Delivery
 from .policy import Policy
 from .recording import Recording
 from .requester import Learnt, Requester
-from .requests import Outgoing, RequestFixer, Scope
+from .requests import Outgoing, Scope
 from .retries import MOST_FAILURES, Decision, Retries
 from .steps import Answer, Ask, Break, End, Head, Open, Step
 from .stopwatch import Stopwatch
@@ -175,13 +175,11 @@ class Exchange:
             return
         if refusal is None or latest.note_parser_failure():
             self._requester.accepted(latest.sent)
-        elif (
-            may_replace_lead and latest.note and not self.delivery.is_open and RequestFixer.may_fix(latest.head.status)
-        ):
-            self._first = self._lead_with(self._requester.plain, "")  # A request must not fail for a note of ours.
-            yield self.ask()
-            return
-        elif may_replace_lead:
+        elif may_replace_lead and (latest.blames_request or self.delivery.is_open):  # A 429 is for the client to see.
+            if latest.note and not self.delivery.is_open:  # A request must not fail for a note of ours.
+                self._first = self._lead_with(self._requester.plain, "")
+                yield self.ask()
+                return
             self.lead = self._first
         out = self.lead.take_rest()
         if failed := self.lead.normalizer.failed_turn:

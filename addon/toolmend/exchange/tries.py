@@ -8,7 +8,7 @@ from ..protocols import parser_failure
 from ..rules import Rule
 from .decoding import Decoder, DecodingError
 from .recording import Recording
-from .requests import Outgoing
+from .requests import Outgoing, RequestFixer
 from .steps import Head
 from .stopwatch import Stopwatch
 
@@ -48,6 +48,11 @@ class UpstreamTry:
         else:
             is_refusal = self._opens_with_error
         return jsontext.to_bytes(normalizer.upstream_error) if is_refusal else None
+
+    @property
+    def blames_request(self) -> bool:
+        """Whether its refusal may be about the body, and not about the key, a rate limit or the connection."""
+        return not self.broken and RequestFixer.may_fix(self.head.status)
 
     @property
     def _opens_with_error(self) -> bool:

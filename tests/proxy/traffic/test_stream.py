@@ -14,7 +14,8 @@ from mitmproxy.net import encoding
 
 from testkit import rig
 from testkit.reading import read
-from testkit.rig import SSE
+from testkit.rig import JSON, SSE
+from testkit.turns import of_new_model
 from toolmend.samples.events import Part, chunk, reply
 from toolmend.samples.field_reports import OBJECT_ARGUMENTS, REPEATED_HEADER
 from toolmend.samples.sample import request_for, to_stream
@@ -22,7 +23,6 @@ from toolmend.samples.sample import request_for, to_stream
 FAULTY = [to_stream([event]) for event in REPEATED_HEADER.events]
 BODY = b"".join(FAULTY)
 LS = [("bash", {"command": "ls -la"})]
-JSON = {"Content-Type": "application/json"}
 PLAIN = request_for("chat") | {"stream": False}
 
 
@@ -119,7 +119,7 @@ def test_a_broken_connection_stays_broken(proxy, upstream, reset, sent):
     upstream.script = lambda wire: (wire.start(), sent and wire.chunks(BODY[:sent]), wire.hang_up(reset=reset))
     with proxy.next_flow() as flows:
         try:
-            response = proxy.post()
+            response = proxy.post(of_new_model())
             received = response.read()
         except (http.client.IncompleteRead, ConnectionError) as error:
             assert b"ls -la" not in getattr(error, "partial", b"")
@@ -195,7 +195,7 @@ def forward(tmp_path_factory):
                 httpx.Client(proxy=proxy.url, verify=trust, http2=protocol == "h2", timeout=rig.PATIENCE) as client,
             ):
                 server.script = script
-                response = client.post(f"{server.url}/v1/chat/completions", json=request_for("chat"))
+                response = client.post(f"{server.url}/v1/chat/completions", json=of_new_model())
                 assert response.http_version == ("HTTP/2" if protocol == "h2" else "HTTP/1.1")
                 return response.content
 

@@ -2,7 +2,6 @@
 
 import gzip
 import http.client
-import itertools
 import json
 import ssl
 import threading
@@ -17,19 +16,15 @@ from testkit.turns import CALL, LS, valid
 from toolmend.proxy.saving import labels, saved
 from toolmend.report.record import Fate, Progress
 from toolmend.report.report import build
-from toolmend.samples.sample import request_for
 
 EMPTY, GOOD = valid("chat").body, valid("chat", CALL).body
 CUT = turns.FAILURES["body ends"]("chat").body
 REFUSAL = b'{"error":{"message":"Unrecognized request argument supplied: store"}}'
 PATH = "/v1/chat/completions"
 
-_conversations = itertools.count()
-
 
 def new_request():
-    """Of a model of its own, so that nothing that one test teaches the proxy reaches another."""
-    return request_for("chat") | {"model": f"model-{next(_conversations)}", "store": False}
+    return turns.of_new_model() | {"store": False}
 
 
 def streaming(body):
@@ -184,7 +179,7 @@ def test_an_http_2_client_that_cancels_stops_the_second_try_and_keeps_its_connec
 
 @pytest.mark.parametrize("protocol", turns.SSE_PROTOCOLS)
 def test_a_live_call_that_fails_breaks_the_connection_and_is_the_upstreams_fault(proxy, upstream, protocol):
-    request = request_for(protocol) | {"model": "live"}
+    request = turns.of_new_model(protocol)
     upstream.answer(turns.at_limit(protocol, turns.LIVE_CUT_CALL).body)
     with proxy.next_flow() as flows, pytest.raises(http.client.IncompleteRead):
         proxy.post(request, protocol).read()

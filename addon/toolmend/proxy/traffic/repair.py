@@ -156,6 +156,8 @@ class Repair:
         if flow.response and flow.response.stream:
             messages.keep_sent_body(flow.response, record.client)
         saved.store(flow, record, handled.request.model, handled.exchange.lead.normalizer.called)
+        if (lead := handled.exchange.lead).broken and not flow.error:  # Otherwise the flow's own error says it.
+            logger.warning("toolmend: no answer from the upstream: %s", printable(keys.scrubbed(flow, lead.broken)))
         self._sweeper.count(handled.size + len(handled.exchange.body))
 
     def _state_to_save(self, flow: http.HTTPFlow, state: Any) -> Any:
