@@ -208,18 +208,21 @@ def in_terminal(launch):
 
 def test_ctrl_c_reaches_the_agent_once_and_the_proxy_never(in_terminal):
     process, press = in_terminal("""
-signal.signal(signal.SIGINT, lambda *_: os.write(1, b"interrupted\\n"))
-ask(); ready(); input(); ask()
+signal.pthread_sigmask(signal.SIG_BLOCK, awaited := [signal.SIGINT, signal.SIGTERM])
+ask(); ready()
+for _ in range(2):
+    print(signal.sigwait(awaited).name, flush=True)
+ask()
 """)
     port_of(process)
     # Two signals that arrive together count as one, so the launcher is held until the agent has had its own.
     process.send_signal(signal.SIGSTOP)
     os.waitpid(process.pid, os.WUNTRACED)
     press(b"\x03")
-    assert process.stdout.readline() == "interrupted\n"
+    assert process.stdout.readline() == "SIGINT\n"
     process.send_signal(signal.SIGCONT)
-    press(b"\n")
-    assert finish(process)[:2] == (0, "")
+    process.terminate()
+    assert finish(process)[:2] == (0, "SIGTERM\n")
 
 
 def test_an_agent_that_suspends_itself_gives_the_terminal_back(in_terminal):
