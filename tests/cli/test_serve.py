@@ -8,6 +8,7 @@ from testkit import rig
 from testkit.reading import read
 from testkit.tunnel import tunnel_to
 from toolmend.samples.field_reports import OBJECT_ARGUMENTS
+from toolmend.samples.sample import DONE
 
 LS = [("bash", {"command": "ls -la"})]
 
@@ -72,6 +73,18 @@ def test_https_proxy_and_ssl_cert_file_are_honoured(self_signed, tmp_path):
     assert (connect.path, connect.headers["Proxy-Authorization"]) == (unreachable, "Basic bWU6d29yZA==")
     assert request.headers["Authorization"] == f"Bearer {rig.KEY}" and "Proxy-Authorization" not in request.headers
     assert "as HTTPS_PROXY says" in proxy.log and "word" not in proxy.log
+
+
+def test_a_second_try_takes_the_same_way(self_signed, tmp_path):
+    server, certificate = self_signed
+    bodies = iter([DONE, OBJECT_ARGUMENTS.body])
+    server.script = lambda wire: (wire.stream(next(bodies), headers=rig.SSE | {"Connection": "close"}), wire.hang_up())
+    with rig.Server() as forward:
+        forward.script = tunnel_to(server)
+        url = f"https://127.0.0.1:{rig.free_port()}"
+        with serve(tmp_path, url, HTTPS_PROXY=forward.url, SSL_CERT_FILE=certificate) as proxy:
+            assert read("chat", proxy.post().read()).runnable == LS
+    assert len(forward.received) == 2 and "called bash; 2 tries" in proxy.log
 
 
 def test_a_certificate_that_nobody_vouches_for_is_refused(self_signed, tmp_path):

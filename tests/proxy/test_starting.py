@@ -40,7 +40,7 @@ def test_observing_changes_nothing_and_still_reports(upstream, tmp_path):
     upstream.answer(OBJECT_ARGUMENTS.body)
     with rig.start(tmp_path, upstream, "--set", "toolmend_mode=observe", script="addon/__main__.py") as proxy:
         assert proxy.post().read() == OBJECT_ARGUMENTS.body
-    assert proxy.flows()[0].comment.startswith("upstream, not repaired: ")
+    assert proxy.flows()[0].comment.endswith("upstream, not repaired")
     assert proxy.log.count("toolmend: upstream, not repaired") == 1
     assert "demo: 1 flow (1 upstream, not repaired)" in proxy.log and "1  arguments-object" in proxy.log
 

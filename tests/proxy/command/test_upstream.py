@@ -12,6 +12,7 @@ from toolmend.proxy.command.upstream import Upstream
         ("api.example.com/v1beta/openai", "https://api.example.com:443", "/v1beta/openai", "/v1beta/openai"),
         ("api.example.com/api", "https://api.example.com:443", "/api", "/api/v1"),
         ("api.example.com/m/chat/completions?version=1", "https://api.example.com:443", "/m?version=1", "/m"),
+        ("localhost:11434/api/chat", "http://localhost:11434", "", "/v1"),
         ("localhost:8080", "http://localhost:8080", "", "/v1"),
         ("http://[::1]:11434/v1/messages", "http://[::1]:11434", "", "/v1"),
     ],

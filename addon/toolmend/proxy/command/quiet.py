@@ -3,8 +3,11 @@
 import logging
 
 from mitmproxy import ctx
+from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
 _CHATTY_LOGGERS = ("mitmproxy.proxy.server", "mitmproxy.addons.script")
+
+logger = logging.getLogger(__name__)
 
 
 class Quiet:
@@ -21,6 +24,10 @@ class Quiet:
     def running(self) -> None:
         if "flow_detail" in ctx.options and not ctx.options.has_changed("flow_detail"):
             ctx.options.flow_detail = 0
+
+    def server_connect_error(self, data: ServerConnectionHookData) -> None:
+        """The one line about connections that is not noise."""
+        logger.warning("toolmend: cannot connect: %s", data.server.error)
 
 
 def _set_level(level: int) -> None:

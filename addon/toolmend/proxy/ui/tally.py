@@ -50,7 +50,7 @@ class Tally:
         row = self._rows[source if source in self._rows or len(self._rows) < _MOST_ROWS else "others"]
         row.verdicts[known.verdict] += 1
         row.rules.update(known.rules)
-        outcome = ": ".join(filter(None, (known.verdict.value, ", ".join(known.rules))))
+        outcome = ": ".join(filter(None, (known.verdict.value, ", ".join(known.faults))))
         level = logging.WARNING if known.verdict.is_failure else logging.INFO
         logger.log(level, "toolmend: %s [%s; %s]", outcome, source, "; ".join(_details(flow, known)))
 
