@@ -1,45 +1,57 @@
-"""Records of turns with several tries, put together by hand, for tests of what reports make of them."""
+"""Records of turns with several tries, made by a real exchange with no sockets."""
 
 import json
-from dataclasses import replace
 
-from toolmend import jsontext
-from toolmend.findings import Finding
-from toolmend.report.record import Fate, Timing, Try
-from toolmend.rules import Rule
-from toolmend.samples.events import Part, reply
-from toolmend.samples.sample import Sample
+from mitmproxy import http
+
+from testkit.turns import Bench, Reply, valid
+from toolmend.proxy.traffic.handled import HandledFlow
+from toolmend.samples.events import Part
+from toolmend.samples.sample import SCHEMAS, request_for
 
 LS = Part(['{"command":', '"ls -la"}'], "bash")
-NOTE = "Nothing ran: your call was cut."
+SAID = Part(["I will ", "list it."])
+CUT = Part(['{"command":"rm -r ou'], "bash")
 PROMPT = "The launch code for the north silo is tangerine"
+MISPLACED = {"role": "system", "content": PROMPT}
+MISPLACED_REQUEST = request_for("chat") | {"temperature": 0.25}
+MISPLACED_REQUEST["messages"] = [*MISPLACED_REQUEST["messages"], MISPLACED]
+
+
+def refusal(message, status=400):
+    return Reply(json.dumps({"error": {"message": message}}).encode(), status)
+
+
+MISPLACED_REFUSAL = refusal(f"System message must be at the beginning, got {MISPLACED}")
+
+
+def record_of(protocol, *replies, **options):
+    url = "http://upstream.test/"
+    exchange = Bench().play(protocol, *replies, **options).exchange
+    return HandledFlow(exchange, url, http.Request.make("POST", url)).record()
 
 
 def asked_again(protocol="chat"):
     """The first try says a sentence and cuts its call. The second makes the call."""
-    said = Part(["I will ", "list it."])
-    cut = Sample(reply(protocol, [said, Part(['{"command":"rm -r ou'], "bash")]), protocol).examine()
-    later = Sample(reply(protocol, [LS]), protocol)
-    client = Sample(reply(protocol, [said, LS]), protocol)
-    sent_events = next(
-        n for n, pair in enumerate(zip(client.events, reply(protocol, [said]), strict=False)) if pair[0] != pair[1]
-    )
-    cut.origins.bounds[:] = 0, sent_events
-    key = "input" if protocol == "responses" else "messages"
-    request = later.request | {key: [*later.request[key], {"role": "user", "content": NOTE}]}
-    findings = [Finding(Rule.ASKED_AGAIN, "")]
-    second = Try(later.body, findings, 200, Fate.CONTINUED, jsontext.to_bytes(request), NOTE, Timing(1.0, 3.5))
-    return replace(cut, client=client.body, tries=[replace(cut.sent, timing=Timing(0.0, 1.0)), second])
+    return record_of(protocol, valid(protocol, SAID, CUT), valid(protocol, LS))
 
 
 def request_repaired():
     """The server refuses a system message that is not the first, and its error quotes that message."""
-    hello, misplaced = {"role": "user", "content": "Hello there"}, {"role": "system", "content": PROMPT}
-    sample = Sample(reply("chat", [LS]), asks={"messages": [hello, misplaced], "temperature": 0.25})
-    error = json.dumps({"error": {"message": f"System message must be at the beginning, got {misplaced}"}})
-    fixed = sample.request | {"messages": [hello, {"role": "user", "content": f"Note: {PROMPT}"}]}
-    tries = [
-        Try(error.encode(), [], 400, Fate.REFUSED, timing=Timing(0.0, 0.1)),
-        Try(sample.body, [Finding(Rule.SYSTEM_MISPLACED, "messages[1]")], request=jsontext.to_bytes(fixed)),
-    ]
-    return replace(sample.examine(), tries=tries)
+    return record_of("chat", MISPLACED_REFUSAL, valid("chat", LS), request=MISPLACED_REQUEST)
+
+
+def name_restored():
+    """The server refuses a tool's long name, and calls the tool under the one that it is then given."""
+    request = request_for("chat", {"git_status": SCHEMAS["git_status"], "run_" + "x" * 70: SCHEMAS["bash"]})
+    too_long = refusal("Invalid 'tools[1].function.name': string too long. Expected a string with maximum length 64")
+    fixed = record_of("chat", too_long, valid("chat", SAID), request=request).tries[1].request
+    alias = json.loads(fixed)["tools"][1]["function"]["name"]
+    return record_of("chat", too_long, valid("chat", Part(LS.pieces, alias)), request=request)
+
+
+def call_in_error():
+    """The server's parser fails, and its error quotes the call."""
+    call = '<function=bash>{"command":"ls -la"}</function>'
+    error = {"message": "Failed to call a function.", "code": "tool_use_failed", "failed_generation": call}
+    return record_of("chat", Reply(json.dumps({"error": error}).encode(), 400))

@@ -1,17 +1,20 @@
-"""A real mitmweb, and headless Chromium to look at it with."""
+"""A real mitmweb in front of a stand-in upstream, and headless Chromium to look at it with."""
 
 import contextlib
+import http.client
 import shutil
+import threading
+from itertools import chain, repeat
 
-import httpx
 from playwright.sync_api import sync_playwright
 
 from testkit import rig
-from toolmend.samples.sample import Sample
+from testkit.turns import Reply
+from toolmend.samples.sample import request_for
 
-PASSWORD = "test-password"
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+_BROKEN = (OSError, http.client.HTTPException)
 
 
 @contextlib.contextmanager
@@ -21,47 +24,58 @@ def chromium():
 
 
 @contextlib.contextmanager
-def mitmweb(folder, upstream, *options):
-    port = rig.free_port()
-    options = ["--no-web-open-browser", "--web-port", str(port), "--set", f"web_password={PASSWORD}", *options]
-    token = "0" * 32  # Tornado only checks that the cookie and the header agree.
-    headers = {"Authorization": f"Bearer {PASSWORD}", "X-XSRFToken": token, "Cookie": f"_mitmproxy_xsrf={token}"}
-    address = f"http://127.0.0.1:{port}"
-    with (
-        rig.start(folder, upstream, *options, program="mitmweb") as proxy,
-        httpx.Client(base_url=address, headers=headers, timeout=rig.PATIENCE, trust_env=False) as api,
-    ):
-        rig.wait_until(lambda: rig.is_listening(port))
-        yield Mitmweb(proxy, upstream, address, api)
+def start(folder, upstream, *options):
+    with rig.start_web(folder, upstream, *options) as proxy:
+        yield Mitmweb(proxy, upstream)
 
 
 class Mitmweb:
-    def __init__(self, proxy, upstream, address, api):
-        self.proxy, self.upstream, self.address, self.api = proxy, upstream, address, api
+    def __init__(self, proxy, upstream):
+        self.proxy, self.upstream, self.api = proxy, upstream, proxy.api
+        self.address = str(self.api.base_url).rstrip("/")
+        self.password = self.api.headers["Authorization"].split()[1]
 
-    def ask(self, sample: Sample, *later_answers):
-        """Send a sample through, and return its flow's id. An answer is a stream's bytes, or a status and a body."""
-        return self.converse(sample.request, sample.protocol, sample.body, *later_answers)
+    def ask(self, sample):
+        """Send a sample through. Returns its flow's id."""
+        return self.play(sample.protocol, Reply(sample.body), request=sample.request)
 
-    def converse(self, request, protocol, *answers):
-        """The upstream gives the answers in turn, and then the last again."""
-        waiting = list(answers)
+    def play(self, protocol, *replies, request=None):
+        """One request, to which the upstream gives these replies in turn, and then the last again."""
+        self.answer(*replies)
+        with self.proxy.next_flow() as flows, contextlib.suppress(*_BROKEN):
+            self.proxy.post(request, protocol).read()
+        return flows[0].id
+
+    def answer(self, *replies):
+        waiting = chain(replies, repeat(replies[-1]))
 
         def script(wire):
-            answer = waiting.pop(0) if waiting[1:] else waiting[0]
-            if isinstance(answer, bytes):
-                wire.stream(answer)
+            if (reply := next(waiting)).status == 200:
+                wire.stream(reply.body, headers={"Content-Type": _content_type(wire.received)})
             else:
-                wire.sized(answer[1], {"Content-Type": "application/json"}, answer[0])
+                wire.sized(reply.body, {"Content-Type": "application/json"}, reply.status)
 
         self.upstream.script = script
-        with contextlib.suppress(OSError, rig.http.client.HTTPException):  # Some endings break the connection.
-            self.proxy.post(request, protocol).read()
-        return self.wait_for_end(self.flows()[-1]["id"])
 
-    def wait_for_end(self, flow_id):
-        rig.wait_until(lambda: f'class="ARRIVING"><a href="/toolmend/{flow_id}' not in self.api.get("/toolmend").text)
-        return flow_id
+    @contextlib.contextmanager
+    def paused(self, protocol, early, late=b""):
+        """Yields the id of a flow whose upstream has sent `early`, and the client's response. `late` follows."""
+        resumed = threading.Event()
+
+        def script(wire):
+            wire.start({"Content-Type": _content_type(wire.received)})
+            wire.chunks(early)
+            resumed.wait(rig.PATIENCE)
+            wire.chunks(*filter(None, [late]), b"")
+
+        self.upstream.script = script
+        with self.proxy.next_flow(), self.proxy.post(request_for(protocol), protocol) as response:
+            try:
+                yield self.flows()[-1]["id"], response
+            finally:
+                resumed.set()
+            with contextlib.suppress(*_BROKEN):
+                response.read()
 
     def flows(self):
         return self.api.get("/flows").json()
@@ -73,17 +87,32 @@ class Mitmweb:
         return self.api.get(f"/flows/{flow_id}/response/content/{name}.json").json()["text"]
 
     @contextlib.contextmanager
-    def signed_in(self, browser, width=1280, height=900, **options):
-        with browser.new_context(
-            viewport={"width": width, "height": height}, base_url=self.address, **options
-        ) as context:
+    def option(self, name, value):
+        usual = self.api.get("/options").json()[name]["value"]
+        self.api.put("/options", json={name: value})
+        try:
+            yield
+        finally:
+            self.api.put("/options", json={name: usual})
+
+    @contextlib.contextmanager
+    def signed_in(self, browser, width=1280, height=800):
+        size, permissions = {"width": width, "height": height}, ["clipboard-read", "clipboard-write"]
+        with browser.new_context(viewport=size, base_url=self.address, permissions=permissions) as context:
+            context.set_default_timeout(rig.PATIENCE * 1000)
             page = context.new_page()
-            page.goto(f"/?token={PASSWORD}")
+            page.goto(f"/?token={self.password}")
             yield page
 
 
 def open_response(page, flow_id):
-    """Select a flow in mitmweb, and return its Response tab's view."""
+    """Select a flow in mitmweb. Returns the view in its Response tab."""
     page.goto("about:blank")  # An open page ignores the address of a flow that it has not heard of yet.
     page.goto(f"/#/flows/{flow_id}/response")
     return page.locator(".contentview")
+
+
+def _content_type(received):
+    if not received.json.get("stream"):
+        return "application/json"
+    return "application/x-ndjson" if received.path == "/api/chat" else "text/event-stream"

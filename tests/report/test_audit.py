@@ -3,10 +3,11 @@
 import json
 import re
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
-from testkit import records
+from testkit import records, turns
 from toolmend import Rule, jsontext
 from toolmend.findings import Finding
 from toolmend.protocols import PROTOCOLS
@@ -17,7 +18,7 @@ from toolmend.report.verdict import Verdict
 from toolmend.samples.events import Part, reply
 from toolmend.samples.examples import EXAMPLES
 from toolmend.samples.field_reports import OBJECT_ARGUMENTS
-from toolmend.samples.sample import SCHEMAS, Sample, request_for
+from toolmend.samples.sample import Sample
 
 PARTS = [Part(["Now ", "this."]), Part(['{"command":"rm -r out', "/tmp", '"}'], "bash")]
 LEAK = (
@@ -26,29 +27,17 @@ LEAK = (
 )
 
 
-def restored_name():
-    """A request fix renamed a tool, and the client got its own name back."""
-    own = "bash_" + "x" * 70
-    record = Sample(reply("chat", [records.LS])).examine()
-    request = jsontext.to_bytes(
-        request_for("chat", {own if name == "bash" else name: s for name, s in SCHEMAS.items()})
-    )
-    restored = Finding(Rule.TOOL_RESTORED, "")
-    restored.events.add(1)
-    findings = [Finding(Rule.TOOL_NAME_REFUSED, "tools[0]"), restored]
-    return replace(
-        record,
-        request_body=request,
-        client=record.client.replace(b'"bash"', f'"{own}"'.encode()),
-        tries=[replace(record.sent, findings=findings, request=record.request_body)],
-    )
-
-
 RECORDS = {
     **{str(rule): sample.examine for rule, sample in EXAMPLES.items()},
-    **{f"{name} asked again": lambda name=name: records.asked_again(name) for name in PROTOCOLS},
+    **{f"{name} asked again": partial(records.asked_again, name) for name in PROTOCOLS},
     "request repaired": records.request_repaired,
-    "name restored": restored_name,
+    "name restored": records.name_restored,
+    "call in an error": records.call_in_error,
+    **{
+        f"{name}: {failure}": partial(records.record_of, name, fail(name), turns.valid(name, records.SAID, records.LS))
+        for name in turns.SSE_PROTOCOLS
+        for failure, fail in (turns.FAILURES | turns.FAILURES_WITH_NO_TEXT).items()
+    },
 }
 
 
@@ -80,7 +69,7 @@ def says_otherwise(record, mutant):
 @pytest.mark.parametrize("name", RECORDS)
 def test_no_rule_excuses_a_changed_name_argument_or_word(name):
     record = RECORDS[name]()
-    assert build(record).problems == []
+    assert (build(record).problems, build(record).caveats) == ([], [])
     hits = [(change, mutant) for change, mutant in mutants(record) if says_otherwise(record, mutant)]
     assert [change for change, mutant in hits if build(mutant).verdict is not Verdict.PROXY] == []
     got = record.client_reply

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from ..rules import Grade, Party, Rule
+from ..rules import Alters, Grade, Party, Rule
 from . import rows, text, wording
 from .diff.events import Change, Fold
 from .report import Report
@@ -29,6 +29,7 @@ _EXPECTED = {
     Rule.DATA_AFTER_END: "nothing after the reply's last event",
     Rule.CONNECTION_BROKEN: "the rest of the reply, or an error event",
     Rule.ID_REUSED_KEPT: "an id that no earlier call of the conversation has",
+    Rule.CALL_LOST: "the call that the finish promises",
     Rule.TURN_EMPTY: "the text or the call that the model wrote",
     Rule.PARSER_FAILED: "the model's output as a call or, if it is none, as text",
     Rule.MARKUP_UNDECLARED: "a call in the protocol's own fields, so that the client can say that it has no such tool",
@@ -39,10 +40,11 @@ _EXPECTED = {
 
 def render(report: Report) -> str:
     facts = [wording.subject(report), *report.problems, *report.caveats]
-    facts += (f"{count.rule}: {detail}" for count in report.rules for detail in count.details)
+    counts = [count for count in report.rules if count.source != "nobody"] or report.rules
+    facts += (f"{count.rule}: {detail}" for count in counts if not _ends_reply(count.rule) for detail in count.details)
     blocks = [f"### toolmend: {report.headline}", report.meaning, _fenced("text", map(printable, facts))]
-    if report.rules:
-        table = (f"| `{c.rule}` | {c.count} | {c.source} | {c.rule.value.problem} |" for c in report.rules)
+    if counts:
+        table = (f"| `{c.rule}` | {c.count} | {c.source} | {c.rule.value.problem} |" for c in counts)
         blocks.append("\n".join(["| Rule | Events | From | Why it matters |", "|---|--:|---|---|", *table]))
     for title, section in (
         ("What the server sent", _sent(report)),
@@ -53,6 +55,11 @@ def render(report: Report) -> str:
         if content := list(section):
             blocks += [f"#### {title}", *content]
     return "\n\n".join(blocks) + "\n"
+
+
+def _ends_reply(rule: Rule) -> bool:
+    """The detail of such a fault is the wording of toolmend's own error."""
+    return Alters.REST in rule.value.alters and rule.value.party is Party.UPSTREAM
 
 
 def _sent(report: Report) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..jsontext import Json
 from ..protocols.model import Reply
-from ..rules import Alters, Party, Rule
+from ..rules import Alters, Grade, Party, Rule
 from . import posting, reading
 from .audit import audit, is_about_markup
 from .diff.events import Alignment, Change, Fold, align, fold, text_of
@@ -86,7 +86,9 @@ def build(record: Record, *, with_prompt: bool = False) -> Report:
         client = replace(client, error=posting.without_quotations(client.error, record.request.body))
     stops_early = record.unfinished or any(Alters.REST in rule.value.alters for rule in record.rules)
     tools, other_tools = _tools(record, [client, *(each.reply for each in tries)])
-    summary = summarize(record, record.request.model, [call.name for call in client.calls if not client.error])
+    summary = summarize(
+        record, record.request.model, [call.name for call in client.calls if client.finish and not client.error]
+    )
     report = Report(
         verdict,
         _meaning(verdict, shown, gateway),
@@ -130,6 +132,8 @@ def _caveats(record: Record, gateway: Blame | None) -> Iterator[str]:
     yield from record.remarks
     if record.observed:
         yield "Only observed: the client got the upstream's bytes, with nothing held or changed."
+    if _ends_by_a_break(record):
+        yield "The call had begun to reach the client, so toolmend broke the connection, which makes agents ask again."
     if record.cropped:
         yield "The reply was past the capture limit. All of it was repaired, but only its start was recorded."
     if not record.request.body:
@@ -138,6 +142,12 @@ def _caveats(record: Record, gateway: Blame | None) -> Iterator[str]:
         yield gateway.doubt
     if gateway and gateway.absorbed:
         yield f"The provider also sent {', '.join(map(str, gateway.absorbed))}, which the gateway did not pass on."
+
+
+def _ends_by_a_break(record: Record) -> bool:
+    got = record.client_reply
+    is_cut = bool(got.calls) and not (got.finish or got.error)
+    return is_cut and not (record.unfinished or record.observed) and Rule.PROXY_ERROR not in record.rules
 
 
 def _count(rule: Rule, record: Record, alignment: Alignment, gateway: Blame | None) -> RuleCount:
@@ -154,7 +164,9 @@ def _count(rule: Rule, record: Record, alignment: Alignment, gateway: Blame | No
 def _quotes(rule: Rule, numbers: list[int], record: Record, attempt: Try, alignment: Alignment) -> dict[int, str]:
     """The first and the last events with a fault. One that no event holds shows in how the reply ends."""
     events = alignment.events if attempt is record.sent else reading.split(record.protocol, attempt.reply)
-    numbers = [number for number in numbers if number < len(events)] or list(range(len(events))[-3:])
+    numbers = [number for number in numbers if number < len(events)] or list(range(len(events))[-1:])
+    if numbers and rule.value.grade is Grade.REPORT_ONLY:  # It is found after the events that hold it.
+        numbers = sorted({*numbers, *range(numbers[-1])[-_QUOTED_FIRST:]})
     numbers = sorted({*numbers[:_QUOTED_FIRST], *numbers[-_QUOTED_LAST - _QUOTED_FIRST :]})
     if is_about_markup(rule):  # A leak is found at the finish, but it stands in the text.
         numbers = [number for number in numbers if _has_text(record, events[number])] or numbers

@@ -35,6 +35,7 @@ def side_titles(report: Report) -> list[str]:
     client = "A repair would send" if report.observed else "To the client"
     if report.gateway and report.gateway.provider_reply:
         return ["From the provider", "From the gateway", client]
+    client += "".join(f", with try {each.number}" for each in report.tries if each.fate is Fate.CONTINUED)
     sent = next((each for each in report.tries if each.fate is Fate.SENT), report.tries[-1])
     return [f"From the upstream, in try {sent.number}" if len(report.tries) > 1 else "From the upstream", client]
 

@@ -59,10 +59,10 @@ def render(report: Report, style: Style = PLAIN, pointers: Sequence[str] = ()) -
     legend = "- upstream, + what a repair would send" if report.observed else "- upstream, + client"
     reply = rows.reply_rows(report)
     has_legend = any(row.differs and len(row.sides) == 2 for row in reply)
-    sections = {f"Reply: {legend}" if has_legend else "Reply": _reply_lines(reply, report, style)}
+    sections: dict[str, Iterable[str]] = {}
     if wording.shows_tries(report):
-        tries = {"Tries": (line for attempt in report.tries for line in try_lines(attempt, style))}
-        sections = sections | tries if has_legend else tries | sections
+        sections["Tries"] = (line for attempt in report.tries for line in try_lines(attempt, style))
+    sections[f"Reply: {legend}" if has_legend else "Reply"] = _reply_lines(reply, report, style)
     if report.changes and (report.verdict is not Verdict.CLEAN or any(isinstance(e, Change) for e in report.changes)):
         sections[f"Events: {legend}"] = event_lines(report, style)
     if report.rules:

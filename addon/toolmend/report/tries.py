@@ -37,6 +37,7 @@ class TryReport:
     number: int  # From 1.
     fate: Fate
     is_running: bool
+    is_continued: bool  # A later try took over from it.
     status: int
     note: str
     cost: Cost
@@ -56,6 +57,7 @@ def report_on_tries(record: Record, *, with_prompt: bool) -> list[TryReport]:
                 number,
                 attempt.fate,
                 record.running and attempt is record.tries[-1],
+                attempt is record.sent and record.continuation is not None,
                 attempt.status,
                 attempt.note,
                 cost_of(record, attempt),

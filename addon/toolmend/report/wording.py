@@ -77,7 +77,11 @@ def shows_tries(report: Report) -> bool:
 
 
 def try_title(attempt: TryReport) -> str:
-    return f"Try {attempt.number}: {'still arriving' if attempt.is_running else _FATES[attempt.fate]}"
+    if attempt.is_running:
+        return f"Try {attempt.number}: still arriving"
+    if attempt.fate is Fate.SENT and attempt.is_continued:
+        return f"Try {attempt.number}: failed, and the client got only what came before"
+    return f"Try {attempt.number}: {_FATES[attempt.fate]}"
 
 
 def try_facts(attempt: TryReport) -> str:
