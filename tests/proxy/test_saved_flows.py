@@ -125,3 +125,49 @@ def test_flows_saved_in_format_1_open_whole():
         "upstream, not repaired (gateway at fault)",
         "clean",
     ]
+
+
+def in_format_1(tmp_path, **changes):
+    flow = rig.read_flows(rig.ROOT / "tests/formats/1.flows")[0]
+    flow.metadata["toolmend"] |= changes
+    flow.comment += " (my note)"
+    return write(tmp_path / "old.flows", [flow])
+
+
+def test_what_format_1_found_under_a_rule_that_is_gone_is_still_told(tmp_path):
+    findings = [["restore-refused", b"It refused reasoning_content.", []], ["http-error", b"status 401", []]]
+    (record,) = files.read_records(in_format_1(tmp_path, findings=findings, status=401, upstream=None).read_bytes())
+    report = build(record)
+    assert (report.headline, report.caveats) == ("request, refused", ["restore-refused: It refused reasoning_content."])
+
+
+def test_a_format_1_flow_gets_todays_comment_and_keeps_the_users_note(tmp_path):
+    rig.run_once(tmp_path, "-r", in_format_1(tmp_path), "-w", tmp_path / "again")
+    (flow,) = rig.read_flows(tmp_path / "again")
+    assert flow.comment.startswith("header-repeated") and flow.comment.endswith(" · upstream, repaired (my note)")
+    assert flow.marked == ":wrench:"
+
+
+def test_flows_saved_in_format_2_open_whole():
+    records = files.read_records((rig.ROOT / "tests/formats/2.flows").read_bytes())
+    assert [(build(record).headline, [each.fate.value for each in record.tries]) for record in records] == [
+        ("upstream, repaired", ["sent", "continued"]),
+        ("request, repaired", ["refused", "sent"]),
+        ("upstream, not repaired", ["sent", "discarded"]),
+        ("upstream, not repaired (gateway at fault)", ["sent"]),
+        ("clean", ["sent"]),
+        ("still arriving", ["sent"]),
+    ]
+    asked_again, repaired, *_, running = records
+    second = build(asked_again).tries[1]
+    assert "nothing ran" in second.note and (second.cost.output_tokens, second.cost.seconds > 0) == (12, True)
+    assert read("chat", asked_again.client).runnable == LS
+    assert [change.path for change in build(repaired).tries[1].request_changes] == ["messages[1].role"]
+    assert running.client_reply.text == "I will list it." and running.upstream_reply.calls
+
+
+def test_check_leaves_out_a_flow_that_was_edited_after_it_ran(recorded, tmp_path, caplog):
+    (edited,), (whole,) = recorded.flows(), recorded.flows()
+    edited.response.content = b"data: [DONE]\n\n"
+    assert len(files.read_records(write(tmp_path / "edited", [edited, whole]).read_bytes())) == 1
+    assert "flow 1 was edited" in caplog.text

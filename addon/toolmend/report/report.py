@@ -125,6 +125,8 @@ def _meaning(verdict: Verdict, record: Record, gateway: Blame | None) -> str:
         return "The upstream's turn failed, and asking again cured it. What the client got is valid."
     if verdict is Verdict.CLEAN and record.client != record.upstream and not record.observed:
         return "The upstream's reply was valid. toolmend edited it all the same, as the notes below say."
+    if verdict is Verdict.CLEAN and record.sent.note:
+        return "The upstream's reply was valid. The turn before it had failed, so toolmend added a note to the request."
     return verdict.meaning
 
 

@@ -36,7 +36,7 @@ class Verdict(Enum):
 
 _MEANINGS = {
     Verdict.CLEAN: "The upstream's reply was valid, and the client got the same.",
-    Verdict.REQUEST_REPAIRED: "The server does not take the request as the client sent it. It took a fixed one.",
+    Verdict.REQUEST_REPAIRED: "The request had something that this server refuses or drops. It took a fixed one.",
     Verdict.REPAIRED: "The faults came from the upstream. What the client got is valid.",
     Verdict.REQUEST_REFUSED: "The server would not take the request: the two do not agree on it, or the key is bad.",
     Verdict.NOT_REPAIRED: "A fault came from the upstream, and could not safely be repaired.",

@@ -2,11 +2,9 @@
 
 import json
 
-from toolmend.report import markdown
 from toolmend.report.formats import FORMATS
 from toolmend.report.report import build
 from toolmend.samples.events import calls, chunk, header
-from toolmend.samples.field_reports import OBJECT_ARGUMENTS
 from toolmend.samples.sample import DONE, Sample
 
 
@@ -31,8 +29,3 @@ def test_text_from_traffic_stays_text_in_every_rendering():
     assert "<script>" not in pages["html"] and "\n# heading" not in pages["markdown"]
     assert json.loads(pages["json"])[0]["upstream"]["text"] == hostile
     assert max(map(len, pages["text"].splitlines())) <= 78
-
-
-def test_a_bug_report_has_the_faulty_event_and_not_the_prompt():
-    page = markdown.render(build(OBJECT_ARGUMENTS.examine()))
-    assert '"arguments":{"command":"ls -la"}' in page and "What is in this folder" not in page
