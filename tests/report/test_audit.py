@@ -90,6 +90,7 @@ def test_nor_a_change_to_a_copy_that_a_plain_reader_skips():
         ([Part([LEAK])], "./out/tmp", "./out"),
         ([Part([LEAK])], "rm -r ./out", "./out"),
         ([Part([LEAK])], ":30", ":3"),
+        ([Part([LEAK])], ',\\"timeout\\":30', ""),
         ([Part([LEAK])], " Stand by.", ""),
         ([Part(["{'command': 'rm -r ./out/tmp',}"], "bash")], "./out/tmp", "./out"),
         ([Part(['{"command":"rm -r 我的/tmp","timeout":"30"}'], "bash")], "我的", "你的"),

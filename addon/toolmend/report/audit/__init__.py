@@ -91,7 +91,7 @@ def _differences(record: Record, last: Try, evidence: list[Evidence], allowed: A
         allowed = _alters(set(last.rules) - {Rule.ASKED_AGAIN}) | Alters.HEADERS
         allowed |= Alters.FAILURE if record.unfinished else Alters.NOTHING
     asked = record.request if last.request is None else record.protocol.parse_request(last.request) or Request()
-    yield from CallAudit(evidence[-1], allowed, record.request.context, asked.context).differences(got.calls)
+    yield from CallAudit(evidence[-1], allowed, record.request.context, asked.context).differences(got)
 
 
 def _words_in_other_copies(client: Evidence, tries: list[Evidence]) -> Iterator[str]:

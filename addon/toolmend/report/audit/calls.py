@@ -13,7 +13,8 @@ from typing import Any
 
 from ... import jsontext, limits
 from ...context import RequestContext
-from ...protocols.model import ReplyCall
+from ...jsontext import as_object
+from ...protocols.model import Reply, ReplyCall
 from ...rules import Alters
 from .evidence import Evidence, unescaped
 from .text import is_excerpt
@@ -21,6 +22,7 @@ from .values import is_respelling, spelling_of, stands_in
 
 _REGROUPS = Alters.GROUPING | Alters.SOURCE  # A plain reader may then see other calls than there are.
 _CUT_ESCAPE = re.compile(r"(?:\\u\w{0,3}|&#?\w{0,8})\Z")
+_MARKUP_WORDS = {"name", "arguments", "parameters", "args", "input", "id", "type", "function", "tool", "string"}
 _PREFIX = re.compile(r"^mcp__.*__|^.*\.")
 
 
@@ -31,9 +33,9 @@ class CallAudit:
         self._sent = [call for call in upstream.reply.calls if _is_call(call)]
         self._aliases = _aliases(offered, asked)
 
-    def differences(self, got: list[ReplyCall]) -> Iterator[str]:
+    def differences(self, reply: Reply) -> Iterator[str]:
         sent, allowed = self._sent, self._allowed
-        got = [call for call in got if _is_call(call)]
+        got = [call for call in reply.calls if _is_call(call)]
         in_step = len(got) == len(sent) and not allowed & (_REGROUPS | Alters.ADDS_CALLS)
         needed = Alters.ADDS_CALLS if len(got) > len(sent) else Alters.DROPS_CALLS
         if len(got) != len(sent) and not allowed & (needed | _REGROUPS):
@@ -47,6 +49,8 @@ class CallAudit:
             elif not self._has_arguments(call, originals):
                 yield f"The arguments of call {position} ({call.name}) differ."
         yield from self._repeats(got)
+        if Alters.ADDS_CALLS in allowed and not (sent or allowed & (Alters.ARGUMENTS | Alters.REST)):
+            yield from (f"A recovered call lacks its argument {key}." for key in self._keys_left_behind(reply))
         if Alters.REST not in allowed and not in_step:
             yield from (f"A call to {call.name} did not reach the client as it was." for call in self._lost(got))
 
@@ -129,6 +133,17 @@ class CallAudit:
             leaked = max(len(spelling.findall(source)) for source in ["", *self._sources()])
             if times > leaked + sum(bool(spelling.search(call.name)) for call in self._sent):
                 yield f"The client got one call to {name} {times} times."
+
+    def _keys_left_behind(self, got: Reply) -> Iterator[str]:
+        """The called tools' keys that stood as keys in the upstream's text, and now stand nowhere."""
+        sent = self._upstream.reply
+        before = unescaped(sent.reasoning + sent.text)
+        after = unescaped(" ".join([got.reasoning, got.text, *(call.arguments for call in got.calls)]))
+        for name in dict.fromkeys(call.name for call in got.calls):
+            tool = self._offered.find(name)
+            for key in as_object(as_object(tool and tool.parameters).get("properties")).keys() - _MARKUP_WORDS:
+                if key not in after and re.search(rf'[="<>{{,(] ?{re.escape(key)}[=">:<]', before):
+                    yield key
 
     def _sources(self) -> Iterator[str]:
         return self._upstream.unescaped_statements(with_texts=Alters.ADDS_CALLS in self._allowed)
