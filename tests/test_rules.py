@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,8 @@ def test_each_example_shows_its_rule(rule):
 
 def test_a_rule_without_an_example_is_about_more_than_a_reply_and_is_tested_by_name():
     tests = "".join(file.read_text() for file in Path(__file__).parent.rglob("test_*.py"))
-    assert [rule for rule in Rule if rule not in EXAMPLES and f'"{rule}"' not in tests] == []
+    named = set(re.findall(r'(?<=")[a-z-]+(?=")|(?<=Rule\.)\w+', tests))
+    assert [str(rule) for rule in Rule if rule not in EXAMPLES and not named & {str(rule), rule.name}] == []
 
 
 def test_no_two_rules_are_aliases():

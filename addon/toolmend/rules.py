@@ -217,6 +217,7 @@ class Rule(Enum):
     INDEX_OFFSET = _lossless(
         "Call indexes do not run 0, 1, 2, and clients use them as list positions.",
         "Calls are numbered from 0, with no gaps.",
+        Alters.GROUPING,
     )
     INDEX_REUSED = _lossless(
         "Several calls share one index, so clients glue their arguments together or drop one.",

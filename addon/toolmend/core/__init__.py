@@ -18,7 +18,7 @@ from .finished import FinishedCall, FinishedTurn
 from .machine import ReplyMachine
 from .queue import HoldReason, OutputQueue, QueueHold
 from .state import ReplyState
-from .workspace import Policy, Workspace
+from .workspace import ReplyPolicy, Workspace
 
 __all__ = [
     "CallHeader",
@@ -39,11 +39,11 @@ __all__ = [
     "Label",
     "Outcome",
     "OutputQueue",
-    "Policy",
     "QueueHold",
     "ReceivedCall",
     "ReplyError",
     "ReplyMachine",
+    "ReplyPolicy",
     "ReplyReader",
     "ReplyState",
     "ReplyWriter",

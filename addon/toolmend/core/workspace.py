@@ -11,7 +11,7 @@ from .queue import OutputQueue
 
 
 @dataclass(frozen=True)
-class Policy:
+class ReplyPolicy:
     """Where protocols and options differ."""
 
     live: bool = True  # A long call may be sent as it arrives.
@@ -25,7 +25,9 @@ class Policy:
 
 
 class Workspace:
-    def __init__(self, context: RequestContext, changes: ChangeLog, policy: Policy, seed: Callable[[], bytes]) -> None:
+    def __init__(
+        self, context: RequestContext, changes: ChangeLog, policy: ReplyPolicy, seed: Callable[[], bytes]
+    ) -> None:
         self.context, self.changes, self.policy = context, changes, policy
         self.queue = OutputQueue()
         self.intake = Intake()

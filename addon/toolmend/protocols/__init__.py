@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from ..core import Failure, Policy, ReplyReader, ReplyWriter, Workspace
+from ..core import Failure, ReplyPolicy, ReplyReader, ReplyWriter, Workspace
 from ..jsontext import Json, as_object, as_objects
 from ..wire import body
 from ..wire.frames import Framing
@@ -42,7 +42,7 @@ class Protocol:
     name: str
     endpoint: str
     framing: Framing
-    policy: Policy
+    policy: ReplyPolicy
     call_marks: tuple[bytes, ...]  # An event that holds none of these holds no call.
     ending_marks: tuple[bytes, ...]  # One that holds any of these probably ends the reply.
     read_request: Callable[[Json], Request]
@@ -72,7 +72,7 @@ PROTOCOLS = {
             "chat",
             "/chat/completions",
             SSE,
-            Policy(replaces_reused_ids=False),
+            ReplyPolicy(replaces_reused_ids=False),
             (b'"function"', b'"custom"', b'"arguments"'),
             (b"[DONE]", b'"finish_reason":"', b'"finish_reason": "'),
             read_chat_request,
@@ -88,7 +88,7 @@ PROTOCOLS = {
             "messages",
             "/v1/messages",
             SSE,
-            Policy(blank_is_valid=True),
+            ReplyPolicy(blank_is_valid=True),
             (b'"tool_use"', b'"input_json_delta"'),
             (b'"message_delta"', b'"message_stop"'),
             read_messages_request,
@@ -104,7 +104,7 @@ PROTOCOLS = {
             "responses",
             "/responses",
             SSE,
-            Policy(),
+            ReplyPolicy(),
             (b'"function_call"', b'"custom_tool_call"', b"_call_arguments.", b"_call_input."),
             (b"[DONE]", b'"response.completed"', b'"response.incomplete"', b'"response.failed"'),
             read_responses_request,
@@ -120,7 +120,7 @@ PROTOCOLS = {
             "ollama",
             "/api/chat",
             NDJSON,
-            Policy(live=False, replaces_reused_ids=False, needs_ids=False),
+            ReplyPolicy(live=False, replaces_reused_ids=False, needs_ids=False),
             (b'"tool_calls"',),
             (b'"done":true', b'"done": true'),
             read_ollama_request,

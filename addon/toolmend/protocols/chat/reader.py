@@ -12,7 +12,7 @@ from ..faults import reported
 from ..model import Request
 from . import errors, layout
 from .choice import ChoiceReader
-from .document import CHUNK
+from .document import CHUNK, REASONING_KEYS
 from .envelope import Envelope
 from .usage import UsageKeeper
 
@@ -69,7 +69,7 @@ class ChatReader(ReplyReader):
         deltas = [as_object(fields.get("delta")) for fields in as_objects(event.data.get("choices"))]
         if any(delta.get("tool_calls") or delta.get("function_call") for delta in deltas):
             self._changes.drop(event, Rule.DATA_AFTER_END)
-        elif any(delta.get("content") for delta in deltas):
+        elif any(delta.get(key) for delta in deltas for key in ("content", *REASONING_KEYS)):
             self._changes.note(Rule.DATA_AFTER_END)
             self._queue.send(event)
         elif self.awaited_usage and event.data.get("usage"):

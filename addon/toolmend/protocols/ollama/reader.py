@@ -58,7 +58,9 @@ class OllamaReader(ReplyReader):
         return [Ending(Finish.CUT)]
 
     def read_late(self, event: Event) -> None:
-        self._changes.drop(event, Rule.DATA_AFTER_END)
+        says_more = any(value for key, value in as_object(event.data.get("message")).items() if key != "role")
+        is_repeat = event.data.get("done") is True and not says_more
+        self._changes.drop(event, Rule.EVENT_REPEATED if is_repeat else Rule.DATA_AFTER_END)
 
     def _message(self, event: Event) -> Json:
         """The line's message, with a role, a text and, if it has calls, a list of them."""
