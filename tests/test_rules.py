@@ -5,6 +5,7 @@ import pytest
 
 from testkit.reading import normalize
 from toolmend import Normalizer, Rule
+from toolmend.report.record import status_finding
 from toolmend.report.report import build
 from toolmend.rules import Grade
 from toolmend.samples.examples import EXAMPLES
@@ -43,3 +44,8 @@ def test_an_interpreted_rule_can_be_turned_off(rule):
 def test_other_rules_cannot(name):
     with pytest.raises(ValueError, match="not an interpreted rule"):
         Normalizer(disable=[name])
+
+
+@pytest.mark.parametrize(("status", "rule"), [(400, "request-refused"), (429, "http-error"), (502, "http-error")])
+def test_an_http_error_is_about_the_request_unless_it_says_to_come_back(status, rule):
+    assert str(status_finding(status).rule) == rule

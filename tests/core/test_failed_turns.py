@@ -154,3 +154,9 @@ def test_a_note_leaves_the_request_as_it_was_and_the_roles_alternating(protocol)
         turns = noted.get("messages") or noted["input"]
         assert "NOTE" in json.dumps(turns[-1]) and turns[-1]["role"] == "user" and request == request_for(protocol)
         assert ("assistant" in [turn["role"] for turn in turns]) == bool(text)
+
+
+def test_an_empty_turn_is_a_fault_only_where_it_can_be_asked_again(protocol):
+    deferred, _ = first_try(protocol, reply(protocol, []))
+    assert [str(finding.rule) for finding in deferred.findings] == ["turn-empty"]
+    assert normalize(reply(protocol, []), protocol).rules == {"reply-empty"}
