@@ -1,4 +1,4 @@
-"""Sends many clean, faulty and aborted replies through one mitmdump at once, and checks every result."""
+"""Sends many clean, faulty, failed and aborted replies through one mitmdump at once, and checks every result."""
 
 import argparse
 import functools
@@ -13,38 +13,48 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from scripts.tools import processes
-from testkit import faults, rig
+from testkit import faults, rig, turns
 from testkit.reading import read
-from toolmend.protocols import PROTOCOLS
 from toolmend.samples.sample import PATHS, request_for, to_stream
 
-KINDS = ("clean", "faulty", "faulty", "cut", "upstream resets", "client leaves")
+WHOLE = ("clean", "faulty", "faulty", "fails once")  # The client gets all that was meant.
+STOPPED = ("cut", "upstream resets", "client leaves")
+KINDS = (*WHOLE, *STOPPED, "fails twice")
 VARIETY = 3000  # Far more than run at once, so a reply that reached the wrong stream would show.
+
+tries = Counter()  # By the number of the flow.
 
 
 @functools.cache
 def scenario(seed):
+    """The protocol, the kind, what is meant, and the upstream's reply to the first and to the second try."""
     rng = random.Random(seed)
-    protocol, kind = rng.choice(list(PROTOCOLS)), rng.choice(KINDS)
+    protocol, kind = rng.choice(turns.SSE_PROTOCOLS), rng.choice(KINDS)
     plan, body = faults.spoilt(seed, protocol)
-    if kind != "faulty":
+    if kind not in ("faulty", "fails once"):
         body = to_stream(plan.events(rng, protocol))
-    if kind in KINDS[3:]:
+    if kind in STOPPED:
         body = body[: rng.randrange(1, len(body) * 6 // 10 if protocol == "responses" else len(body) - 420)]
-    return protocol, kind, plan, body
+    reply = turns.Reply(body, breaks=kind in STOPPED[1:])
+    failure = rng.choice([*turns.FAILURES.values(), *turns.FAILURES_WITH_NO_TEXT.values()])(protocol)
+    replies = {"fails once": (failure, reply), "fails twice": (failure, failure)}.get(kind, (reply, reply))
+    return protocol, kind, plan, replies
 
 
 def answer(wire):
-    _, kind, _, body = scenario(wire.received.json["seed"] % VARIETY)
+    number = wire.received.json["seed"]
+    _, kind, _, replies = scenario(number % VARIETY)
+    reply = replies[tries[number]]
+    tries[number] += 1
     wire.server.received.clear()
-    wire.start()
-    for at in range(0, len(body), 1500):
-        wire.chunks(body[at : at + 1500])
+    wire.start(status=reply.status)
+    for at in range(0, len(reply.body), 1500):
+        wire.chunks(reply.body[at : at + 1500])
         time.sleep(0.005)
     if kind == "client leaves":
         wire.rfile.read()
-    if kind in KINDS[4:]:
-        wire.hang_up(reset=True)
+    if reply.breaks:
+        wire.hang_up(reset=kind in STOPPED)
     else:
         wire.chunks(b"")
 
@@ -66,7 +76,7 @@ def fetch(port, protocol, kind, number):
 def outcome(port, deadline, number):
     if time.monotonic() > deadline:
         return "FAILED: out of time"
-    protocol, kind, plan, body = scenario(number % VARIETY)
+    protocol, kind, plan, replies = scenario(number % VARIETY)
     try:
         received, ended = fetch(port, protocol, kind, number)
         result = read(protocol, received)
@@ -74,14 +84,16 @@ def outcome(port, deadline, number):
         return "FAILED: hung"
     except (AssertionError, ValueError, LookupError):
         return "FAILED: invalid"
-    if kind in KINDS[:3]:
-        right = (
-            ended
-            and (result.text, result.runnable) == (plan.text, plan.calls)
-            and (kind != "clean" or received == body)
-        )
+    if kind in WHOLE:
+        right = ended and (result.text, result.runnable) == (plan.text, plan.calls)
+        right &= tries[number] == 1 + (kind == "fails once") and (kind != "clean" or received == replies[0].body)
+    elif kind in STOPPED:
+        was_live = any(name.encode() in received for name, _ in plan.calls)  # toolmend then breaks the connection.
+        ends_cleanly = kind == "cut" and not was_live
+        right = ended == ends_cleanly and not result.runnable and plan.text.startswith(result.text)
     else:
-        right = ended == (kind == "cut") and not result.runnable and plan.text.startswith(result.text)
+        right = tries[number] == 2 and not result.calls
+    right &= turns.NEVER_RUN.encode() not in received
     return kind if right else f"FAILED: wrong ({kind})"
 
 

@@ -16,8 +16,8 @@ _FINAL = "{} 3 tries in a row have failed, so toolmend has stopped asking."
 
 def chat_error(failure: Failure) -> Json:
     own = _own_fields(failure)
-    ours = {"message": "", "type": "upstream_error", "param": None, "code": failure.code}
-    ours |= {"type": "server_error"} if _is_passing(failure) else {}
+    kind = _type_of(failure, passing="server_error", other="upstream_error")
+    ours = {"message": "", "type": kind, "param": None, "code": failure.code}
     return {"error": (own if "message" in own else ours | own) | {"message": _message(failure)}}
 
 
@@ -28,7 +28,7 @@ def chat_error_event(failure: Failure) -> Json:
 
 
 def messages_error(failure: Failure) -> Json:
-    kind = "overloaded_error" if _is_passing(failure) else "api_error"
+    kind = _type_of(failure, passing="overloaded_error", other="api_error")
     return {"type": "error", "error": {"type": kind} | _own_fields(failure) | {"message": _message(failure)}}
 
 
@@ -37,8 +37,9 @@ def responses_error(failure: Failure) -> Json:
 
 
 def failed_response_error(failure: Failure) -> Json:
-    """The `error` of a `response.failed` event."""
-    return {"code": _own_fields(failure).get("code") or failure.code, "message": _message(failure)}
+    """The `error` of a `response.failed` event. Codex retries any code but a few."""
+    code = "invalid_prompt" if failure.is_final else failure.code
+    return {"code": _own_fields(failure).get("code") or code, "message": _message(failure)}
 
 
 def ollama_error(failure: Failure) -> Json:
@@ -48,6 +49,12 @@ def ollama_error(failure: Failure) -> Json:
 def _is_passing(failure: Failure) -> bool:
     """Whether it is toolmend's own error, and the same request may well succeed next time."""
     return not failure.is_final and failure.rule not in _UPSTREAMS_OWN | _WOULD_RECUR
+
+
+def _type_of(failure: Failure, *, passing: str, other: str) -> str:
+    if failure.is_final:
+        return "invalid_request_error"
+    return passing if _is_passing(failure) else other
 
 
 def _message(failure: Failure) -> str:

@@ -22,8 +22,8 @@ from ..flows import body_of, public_url
 from ..options import Options
 from ..saving import saved
 from . import messages, pairing, unhandled
+from .collector import FlowCollector
 from .handled import HandledFlow
-from .sweeper import Sweeper
 
 _QUICKLY_UNPACKED = 1 << 21  # Bytes. Unpacking a longer recording on the event loop would stall other streams.
 _SUPPLY_A_KEY = (
@@ -41,7 +41,7 @@ class Repair:
         self.active: WeakKeyDictionary[http.HTTPFlow, HandledFlow] = WeakKeyDictionary()
         self._options = options
         self._learnt = Learnt()
-        self._sweeper = Sweeper()
+        self._collector = FlowCollector()
         self._restore_stream: Callable[[], None] = lambda: None
 
     def load(self, loader: object) -> None:
@@ -57,7 +57,7 @@ class Repair:
         ModelStream.begin = self._begin
         self._restore_stream = compat.replace_stream(ModelStream)
         markup.compile_all()
-        self._sweeper.start()
+        self._collector.start()
 
     def done(self) -> None:
         self._restore_stream()
@@ -158,7 +158,7 @@ class Repair:
         saved.store(flow, record, handled.request.model, handled.exchange.lead.normalizer.called)
         if (lead := handled.exchange.lead).broken and not flow.error:  # Otherwise the flow's own error says it.
             logger.warning("toolmend: no answer from the upstream: %s", printable(keys.scrubbed(flow, lead.broken)))
-        self._sweeper.count(handled.size + len(handled.exchange.body))
+        self._collector.count(handled.size + len(handled.exchange.body))
 
     def _state_to_save(self, flow: http.HTTPFlow, state: Any) -> Any:
         """A flow that is saved while it runs holds all that has come so far."""
