@@ -31,6 +31,7 @@ ERRORS = [
     "array schema missing items",
     "failed to parse grammar",
     "Invalid tool_choice type",
+    "Bad schema",
     "Unrecognized schema: true. 'required' must be an array; items must be an object; type is not defined",
 ]
 AUTHORITY = {"tool": 0, "assistant": 1, "user": 2, "developer": 3, "system": 3}

@@ -18,8 +18,9 @@ from .table.words import FORCED_WHILE_THINKING, either
 _PARSER_FAILURE = r"failed to parse input|error parsing tool call|xml syntax error|tool_use_failed"
 # No change keeps the meaning of these, and they may name any field.
 _INCURABLE = either(
-    r"context.{0,12}(?:length|window|size|limit)|too many|prompt is too long|rate.?limit|quota|api.?key|overloaded",
-    r"maximum (?:of|number)|\bttl\b",
+    r"context.{0,12}(?:length|window|size|limit)|too many|rate.?limit|quota|api.?key|overloaded",
+    r"maximum (?:of|number)|too long|\bttl\b|\bimages?\b|image_url|for response_format",
+    r"filter|policy|moderat|safety\b|\brisk|inappropriate|flagged",
     FORCED_WHILE_THINKING,
 )
 # A passing failure would make a wrong guess look like the cure, so a 500 must show that it is about the request.

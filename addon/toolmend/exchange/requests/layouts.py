@@ -108,10 +108,10 @@ class MessagesLayout(ChatLayout):
         return "tool" if entry.get("type") == "tool_result" else super().role(entry)
 
     def calls(self, entry: Node) -> list[Node]:
-        return [block for block in entry.children("content") if block.value.get("type") == "tool_use"]
+        return entry.children("content", "tool_use")
 
     def results(self, entry: Node) -> list[Node]:
-        return [block for block in entry.children("content") if block.value.get("type") == "tool_result"]
+        return entry.children("content", "tool_result")
 
     def inner(self, node: Node) -> Node:
         return node

@@ -27,12 +27,16 @@ class Node:
         value = self.value.get(key)
         return Node(value, self, (key,)) if isinstance(value, dict) else None
 
-    def children(self, key: str) -> "list[Node]":
-        """The objects in the list under `key`."""
+    def children(self, key: str, kind: str = "") -> "list[Node]":
+        """The objects in the list under `key`: all, or those whose `type` is `kind`."""
         values = self.value.get(key)
         if not isinstance(values, list):
             return []
-        return [Node(value, self, (key, at)) for at, value in enumerate(values) if isinstance(value, dict)]
+        return [
+            Node(value, self, (key, at))
+            for at, value in enumerate(values)
+            if isinstance(value, dict) and (not kind or value.get("type") == kind)
+        ]
 
     def beside(self, value: Json) -> "Node":
         """A new object that is reported under this one's path. It is not in the document, so do not edit it."""

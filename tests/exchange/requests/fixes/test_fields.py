@@ -82,6 +82,14 @@ def test_a_thinking_option_goes_where_there_is_no_such_thing(error):
     assert fixed("messages", request("messages", thinking={"type": "enabled"}), error).body == request("messages")
 
 
+def test_context_management_goes_only_if_it_would_clear_no_more_than_thinking():
+    def managing(edit):
+        body = request("messages", context_management={"edits": [{"type": edit}]})
+        return fixed("messages", body, "context_management: Extra inputs are not permitted")
+
+    assert managing("clear_thinking_20251015").body == request("messages") and managing("compact_20260112") is None
+
+
 def test_a_refused_summary_leaves_the_effort():
     body = request("responses", reasoning={"effort": "high", "summary": "auto"})
     assert fixed("responses", body, "Unsupported parameter: 'reasoning.summary'").body["reasoning"] == {
@@ -96,6 +104,9 @@ def test_a_refused_summary_leaves_the_effort():
         "The tool_choice parameter does not support being set to required or object in thinking mode",
         "Unsupported value: 'reasoning_effort' does not support 'minimal' with this model.",
         "A maximum of 4 blocks with cache_control may be provided. Found 5.",
+        "The response was filtered due to the prompt triggering our content management policy.",
+        "Invalid content type. image_url is only supported by certain models.",
+        "Invalid 'messages[0].content': string too long. Expected a string with maximum length 1048576",
         "'tools' : maximum number of items is 128",
         "Expected last role User or Tool (or Assistant with prefix True) for serving but got assistant",
     ],

@@ -83,6 +83,15 @@ def loosened(schema, error, protocol="chat"):
         ),
         (UNMARSHAL.format("bool", "properties of type api.ToolProperty"), True, {}),
         ("Invalid arguments passed to the model.", {"enum": ["a/b"]}, {"description": '(enum: ["a/b"])'}),
+        ("Invalid arguments passed to the model.", {"minItems": 1}, {"description": "(min items: 1)"}),
+        ("Bad tool schema (unsupported_keyword)", {"minimum": 1}, {"description": "(minimum: 1)"}),
+        ("Unsupported JSON schema fields: {'minItems', 'items'}", {"minItems": 1}, {"description": "(min items: 1)"}),
+        (
+            "JSON Schema not supported: could not understand the instance `{'title': 'Size'}`.",
+            {"title": "Size"},
+            {"title": "Size", "type": ["string", "number", "boolean", "object", "array", "null"]},
+        ),
+        ("The json schema definition is invalid: $.properties: null found", {"properties": None}, {"properties": {}}),
         ("tools[0].function.parameters: 格式错误", {"type": "array"}, {"type": "array", "items": {}}),
     ],
 )
@@ -107,6 +116,11 @@ def test_a_refused_part_is_loosened(error, before, after):
             MOONSHOT.format("conflicting keywords found after $ref expansion"),
             an_object(x={"$ref": "#/$defs/t", "description": "Mine."}) | {"$defs": {"t": TEXT | {"description": "T."}}},
             an_object(x=TEXT | {"description": "Mine."}),
+        ),
+        (
+            unknown("title"),
+            an_object(x={"oneOf": [{"$ref": "#/$defs/t"}], "not": TEXT}) | {"$defs": {"t": {"title": "T"}}},
+            an_object(x={"anyOf": [{"$ref": "#/$defs/t"}]}) | {"$defs": {"t": {}}},
         ),
         (
             unknown("$ref"),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from ....jsontext import as_object, as_objects, as_text
 from ..draft import Draft
 from ..nodes import Node
 from ..refusal import RefusalText
@@ -18,6 +19,11 @@ def _when(name: str, *values: object) -> Harmless:
     return {name: values.__contains__}
 
 
+def _only_clears_thinking(management: object) -> bool:
+    edits = as_objects(as_object(management).get("edits"))
+    return bool(edits) and all(as_text(edit.get("type")).startswith("clear_thinking") for edit in edits)
+
+
 _OF_REQUESTS = (
     _always("cache_control", "prompt_cache_key", "prompt_cache_retention", "stream_options", "parallel_tool_calls")
     | _always("metadata", "client_metadata", "user", "safety_identifier")
@@ -27,6 +33,7 @@ _OF_REQUESTS = (
     | _when("service_tier", "auto", "default")
     | _when("tool_choice", "auto", {"type": "auto"})
     | _when("include", [], ["reasoning.encrypted_content"])
+    | {"context_management": _only_clears_thinking}
 )
 _OF_HISTORY = (
     _always("cache_control", "index", "status", "caller", "provider_specific_fields", "parsed", "parsed_arguments")

@@ -115,6 +115,8 @@ def pause_thinking(draft: Draft) -> None:
     is_on = as_object(draft.body.value.get("thinking")).get("type") not in (None, "disabled")
     if is_on and first and not _has_blocks([first]):
         draft.body.set("thinking", {"type": "disabled"})
+        if management := draft.body.child("context_management"):  # Such an edit is refused with thinking off.
+            management.drop("edits", lambda edit: as_text(edit.get("type")).startswith("clear_thinking"))
 
 
 def remember_turn(draft: Draft, turn: FinishedTurn) -> None:

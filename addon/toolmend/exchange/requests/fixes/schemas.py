@@ -45,13 +45,23 @@ def _at_roots(step: Step) -> Callable[[Draft], None]:
 
 def _everywhere(step: Step) -> Callable[[Draft], None]:
     """Make a fix of a change to each schema inside a tool's."""
-    return wraps(step)(_at_roots(partial(subschemas.rewrite, step=step)))
+    return wraps(step)(_at_roots(partial(subschemas.loosen, step=step)))
 
 
 inline_references = _at_roots(subschemas.inline_references)
 
 
 def named_keywords(refusal: RefusalText, draft: Draft) -> set[str]:
+    path_steps = {key for key in LISTS if re.search(rf"{key.lower()}\W{{1,4}}\d", refusal.text)}
+    return set(filter(refusal.names, _optional_keywords(draft) - path_steps))
+
+
+def remove_all_constraints(draft: Draft) -> None:
+    """For a server that does not say which one it refuses."""
+    remove_keywords(draft, *_optional_keywords(draft) - {"enum", "anyOf"})
+
+
+def _optional_keywords(draft: Draft) -> set[str]:
     keywords: set[str] = set()
 
     def collect(schema: Json) -> Json:
@@ -59,8 +69,7 @@ def named_keywords(refusal: RefusalText, draft: Draft) -> set[str]:
         return schema
 
     _everywhere(collect)(draft)
-    path_steps = {key for key in LISTS if re.search(rf"{key.lower()}\W{{1,4}}\d", refusal.text)}
-    return set(filter(refusal.names, keywords - _ESSENTIAL - path_steps))
+    return keywords - _ESSENTIAL
 
 
 def remove_keywords(draft: Draft, *keywords: str) -> None:
@@ -87,7 +96,8 @@ def _without_keyword(schema: Json, key: str, refused: frozenset[str]) -> Json:
         return subschemas.intersection([*as_objects(schema[key]), without(schema, key)])
     if key in UNIONS and (branches := [each for each in as_objects(schema[key]) if each.get("type") != "null"]):
         if all("properties" in branch for branch in branches):
-            return {"type": "object"} | subschemas.intersection([subschemas.union(branches), without(schema, key)])
+            kind = {"type": "object"} if all(branch.get("type") == "object" for branch in branches) else {}
+            return kind | subschemas.intersection([subschemas.union(branches), without(schema, key)])
         if len(branches) == 1:
             return subschemas.intersection([branches[0], without(schema, key)])
     if key == "prefixItems":
@@ -195,7 +205,7 @@ def remove_empty_objects(draft: Draft) -> None:
     for definition in draft.definitions():
         if (schema := definition.child(key)) and schema.value.keys().isdisjoint(("$ref", *LISTS)):
             if schema.value.get("properties"):
-                definition.set(key, subschemas.rewrite(schema.value, step))
+                definition.set(key, subschemas.loosen(schema.value, step))
             elif key == "parameters":  # Messages demands a schema.
                 definition.remove(key)
 

@@ -56,6 +56,14 @@ def rewrite(schema: Json, step: Step, depth: int = SCHEMA_DEPTH) -> Json:
     return step(result)
 
 
+def loosen(root: Json, step: Step) -> Json:
+    """`rewrite` for a whole schema. A `oneOf`, `not` or `if` may depend on a definition that has changed."""
+    result = rewrite(root, step)
+    if all(result.get(key) is root.get(key) for key in DEFINITIONS):
+        return result
+    return rewrite(result, lambda schema: one_of_to_any_of(without(schema, *_CONDITIONS)))
+
+
 def without(schema: Json, *keys: str) -> Json:
     return schema if schema.keys().isdisjoint(keys) else {key: schema[key] for key in schema if key not in keys}
 

@@ -51,7 +51,7 @@ FIXES = (
             rf"role\W{{1,3}}system\W{{1,3}}after|{_BAD_ROLE}\W{{1,4}}system|input should be .user. or",
             _ALTERNATE,
         ),
-        clue=either(r"\bsystem\b", _ROLE),
+        clue=either(near(r"\bsystem\b", "message|prompt|instruction", 24), _ROLE),
     ),
     Fix(
         Rule.DEVELOPER_ROLE,
@@ -109,8 +109,8 @@ FIXES = (
             near(_CONTENT, r"(?:must be|should be|expected) (?:an? )?(?:valid )?str|unmarshal (?:array|object)"),
             r"(?:sequence|map), expected a string|text.? is not set|concatenate str|.list. object has no attribute",
         ),
-        clue=_CONTENT,
-        unless=r"(?:got|type:) null",
+        clue=either(r"[.'\"`]content\b", near(_CONTENT, "type|list|array|string|format", 30)),
+        unless=r"(?:got|type:) null|empty|too long",
     ),
     Fix(
         Rule.PAST_TURN_EMPTY,

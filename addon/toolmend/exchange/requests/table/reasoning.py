@@ -12,7 +12,9 @@ _FOREIGN = either(
     near("thinking", r"cannot be modified|invalid .?data", 120),
     r"encrypted.content|decrypt|could not be verified|thinking block must contain",
 )
-_NO_PLACEHOLDER_WILL_DO = either("signature", "without its required", _THINKING_FIRST, _FOREIGN, FORCED_WHILE_THINKING)
+_NO_PLACEHOLDER_WILL_DO = either(
+    "signature|without its required|cannot be disabled", _THINKING_FIRST, _FOREIGN, FORCED_WHILE_THINKING
+)
 
 # While the calls still have the ids and names by which they were remembered.
 FIRST = (

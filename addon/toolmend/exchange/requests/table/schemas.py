@@ -8,6 +8,11 @@ from ..fixes import schemas
 from .words import FORBIDDEN, MISSING, SCHEMA, either, near
 
 _AT_THE_TOP = r"top.level|at the root|root (?:schema|type|must)"
+_UNTYPED = either(
+    r"type is not defined|must have a .?type|\btype\W{1,4}(?:is )?(?:missing|required)|missing .?type|schema type",
+    r"could not understand the instance",
+)
+_NAMES_NOTHING = r"invalid arguments passed to the model"
 _AN_ARRAY = r"(?:be an|be a|type) .?(?:array|list)"
 
 _fix = partial(Fix, Rule.SCHEMA_REFUSED)
@@ -33,7 +38,7 @@ FIXES = (
         schemas.remove_keywords,
         either(FORBIDDEN, r"invalid (?:schema )?keyword|not a valid format|not a .?regex"),
         clue=SCHEMA,
-        unless=_AT_THE_TOP,
+        unless=either(_AT_THE_TOP, _UNTYPED, "for response_format"),
         subjects=schemas.named_keywords,
     ),
     _fix(schemas.spell_out_indirections, clue=SCHEMA, is_safe=True),
@@ -44,12 +49,9 @@ FIXES = (
         is_safe=True,  # Newer llama-servers only log the failure, and go on with no grammar.
     ),
     _fix(schemas.remove_odd_enums, near(r"\benum\b", r"type_string|only.{0,20}string|be empty")),
-    _fix(schemas.remove_enums_with_slashes, clue=r"invalid arguments passed to the model|\benum\b"),
+    _fix(schemas.remove_enums_with_slashes, _NAMES_NOTHING, clue=r"\benum\b"),
     _fix(schemas.respell_tuples, near(r"\bitems\b", r"must be an object|not repeating|not of type"), clue=SCHEMA),
-    _fix(
-        schemas.infer_types,
-        r"type is not defined|must have a .?type|\btype\W{1,4}(?:is )?(?:missing|required)|missing .?type|schema type",
-    ),
+    _fix(schemas.infer_types, _UNTYPED),
     _fix(
         schemas.split_type_lists,
         either(r"not repeating|cannot start list|unhashable type", near(r"\btype\b", r"be a (?:single )?string", 30)),
@@ -67,4 +69,5 @@ FIXES = (
         clue=SCHEMA,
     ),
     _fix(schemas.add_required, near(r"\brequired\b", _AN_ARRAY, 30), unless="every key"),
+    _fix(schemas.remove_all_constraints, clue=either(r"schema|function.?declarations|keyword\b", _NAMES_NOTHING)),
 )

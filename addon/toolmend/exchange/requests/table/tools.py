@@ -38,7 +38,7 @@ FIXES = (
         Rule.TOOL_HOSTED,
         tools.remove_hosted_tools,
         _TOOL_TYPE,
-        clue=either(r"web.search|image.generation", _A_TOOL),
+        clue=either(r"web.search|image.generation", near(member_of("tools"), r"missing|required|\btype\b", 40)),
         subjects=tools.refused_tool_types,
     ),
     Fix(
