@@ -230,3 +230,12 @@ def test_an_http_2_body_that_ends_inside_a_call_gets_the_error_ending(forward):
 def test_an_http_2_stream_that_is_reset_inside_a_call_is_aborted(forward):
     with pytest.raises(httpx.RemoteProtocolError):
         forward(lambda wire: (wire.frames(*FAULTY[:3]), wire.connection.reset_stream(wire.stream_id, 2)))
+
+
+def test_the_upstreams_connection_is_kept_for_the_next_request(proxy, upstream):
+    ports = []
+    upstream.script = lambda wire: (ports.append(wire.client_address[1]), wire.stream(BODY))
+    with httpx.Client(base_url=proxy.url, trust_env=False) as client:
+        for _ in range(2):
+            client.post("/v1/chat/completions", json=request_for("chat"))
+    assert ports[0] == ports[1]

@@ -40,6 +40,7 @@ def closing(wire):
 FIRST_TRIES = {
     "kept alive": streaming(EMPTY),
     "closed": closing,
+    "closed with no warning": lambda wire: (wire.stream(EMPTY), wire.rfile.read(1), wire.hang_up()),
     "broken": lambda wire: (wire.start(), wire.chunks(CUT), wire.hang_up()),
     "left open": lambda wire: (wire.start(), wire.chunks(EMPTY), wire.rfile.read()),
     "parser error": lambda wire: wire.sized(turns.PARSER_ERROR, JSON, 500),

@@ -57,7 +57,7 @@ class ModelStream(HttpStream):
     _response: http.Response | None = None  # The client's, once it streams.
     _try_id = _NO_TRY
     _next_try: tuple[commands.RequestWakeup, Ask] | None = None
-    _writes_chunks = False
+    _has_try_ended = _writes_chunks = False
 
     # Secrets, for all traffic
 
@@ -120,20 +120,20 @@ class ModelStream(HttpStream):
         self.context.server = self.flow.server_conn = server
         self._detach_replayed_connection()
         self._try_id = try_id = next(_try_ids)  # On HTTP/2, an id that has been used stays closed.
-        self._layer.streams[try_id] = self
+        self._layer.streams[try_id], self._has_try_ended = self, False
         yield SendHttp(RequestHeaders(try_id, request, end_stream=False), server)
         yield SendHttp(RequestData(try_id, request.raw_content or b""), server)
         if request.trailers:
             yield SendHttp(RequestTrailers(try_id, request.trailers), server)
         yield SendHttp(RequestEndOfMessage(try_id), server)
 
-    def _drop_try(self, *, cancel: bool = True) -> CommandGenerator[None]:
+    def _drop_try(self, *, cancel: bool) -> CommandGenerator[None]:
+        """To cancel a try is to reset its stream on HTTP/2, and to close its connection on HTTP/1."""
         try_id, self._try_id = self._try_id, _NO_TRY
         if try_id != _NO_TRY:
             yield DropStream(try_id)
-            if cancel:
-                stop = RequestProtocolError(try_id, "no longer needed", ErrorCode.CANCEL)
-                yield SendHttp(stop, self.context.server)
+            if cancel and self.context.server.connected:
+                yield SendHttp(RequestProtocolError(try_id, "no longer needed", ErrorCode.CANCEL), self.context.server)
 
     @property
     def _layer(self) -> HttpLayer:
@@ -180,7 +180,7 @@ class ModelStream(HttpStream):
             else:
                 yield from self._run(exchange.read_break(event.message))
         else:
-            yield from self._drop_try(cancel=False)
+            self._has_try_ended = True
             yield from self._run(exchange.read_end())
 
     def _wake_up(self, exchange: Exchange, timer: commands.RequestWakeup) -> CommandGenerator[None]:
@@ -214,9 +214,9 @@ class ModelStream(HttpStream):
             case bytes():
                 yield from self._to_base(ResponseData(self.stream_id, step))
             case Ask():
-                # The connection is free for another request only once the event that ended this try has been handled.
-                yield from self._drop_try()
-                self._next_try = commands.RequestWakeup(0), step
+                # Also after a try that has ended: llama-server closes its connection then, with no warning.
+                yield from self._drop_try(cancel=True)
+                self._next_try = commands.RequestWakeup(0), step  # The connection's layer is still handling an event.
                 yield self._next_try[0]
             case Open():
                 yield from self._open(messages.streamed_response(self._request, step))
@@ -245,7 +245,7 @@ class ModelStream(HttpStream):
     def _finish(self, *last_events: HttpEvent) -> CommandGenerator[None]:
         self._exchange = self._next_try = None
         self._writes_chunks = False
-        yield from self._drop_try()
+        yield from self._drop_try(cancel=not self._has_try_ended)
         for event in last_events:
             yield from self._to_base(event)
 
