@@ -95,7 +95,7 @@ class Rule(Enum):
         "It gets the usual spelling, or is dropped if it holds nothing.",
     )
     WRONG_MODE = _lossless(
-        "A stream answers a plain request, or the reverse, or the content type is wrong; clients read nothing.",
+        "A stream answers a non-streaming request, or the reverse, or the content type is wrong; clients read nothing.",
         "Answered in the mode that was asked for.",
     )
     CHUNK_SHAPE = _lossless(

@@ -46,7 +46,7 @@ class BodyReader:
         """Raise LimitError if the frame or the document that is arriving is already too large."""
         limits.check_event_size(self.frames.pending)
         if self.kept and len(self.kept) > limits.EVENT_BYTES:
-            raise LimitError("a plain reply", limits.EVENT_BYTES)
+            raise LimitError("a non-streaming reply", limits.EVENT_BYTES)
 
 
 def read_object(data: bytes | bytearray) -> Json | None:
