@@ -70,6 +70,14 @@ def test_a_result_gets_a_call_and_stays_a_result(protocol, error):
     assert rules_of(sent) == ["past-result-orphaned"]
 
 
+@pytest.mark.parametrize("protocol", ALL)
+def test_a_second_result_gets_a_call_of_its_own(protocol):
+    body = request(protocol, user("A."), Call(), Result(), Result(text="again"))
+    errors = "Duplicate tool call id call_a in tool results", "`tool_use` ids must be unique"
+    *_, call, result = outline(fixed(protocol, body, *errors).body)
+    assert call[1] == result[1] != "call_a" and (call[2], result[2]) == (UNKNOWN_TOOL, "again")
+
+
 def test_a_result_whose_call_is_on_the_server_is_left_alone():
     body = request("responses", Result(), previous_response_id="resp_1")
     assert fixed("responses", body, "No tool call found for function call output") is None

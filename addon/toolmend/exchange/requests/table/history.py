@@ -18,6 +18,7 @@ _ID = r"(?:call|use).?id|(?:calls|use)[\[\].\d]+id"
 _UNPAIRED = either(
     near(_CALL, r"followed by|without|did not have|must have a|not the same number|no (?:matching|corresponding)"),
     near(_RESULT, r"preced|previous|expected|not found|missing|correspond|matching|follow|orphan|equal to"),
+    near(_RESULT, "duplicate|multiple"),
     r"no tool (?:output|call|result)|unexpected .?tool.(?:use|call).id|call.?id.{0,60}not (?:found|match)",
     r"role .?tool.? after role|expected last role",
 )
