@@ -42,7 +42,7 @@ def one_event_of_many_lines():
 
 
 def plain_reply():
-    assert "a plain reply is 32 MiB" in refusal(endless([b"{"], b" " * MIB))
+    assert "a non-streaming reply is 32 MiB" in refusal(endless([b"{"], b" " * MIB))
 
 
 def held_events():
