@@ -13,6 +13,7 @@ TOP_DOWN = [
     "report",
     "exchange",
     "normalizer",
+    "client_body",
     "pipeline",
     "fastpath",
     "protocols",

@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
-from . import jsontext, limits
+from . import limits
+from .client_body import ClientBody
 from .core import ChangeLog, FailedTurn, Failure, Finish, FinishedTurn, ReplyState, Workspace
 from .core.state import READING
 from .findings import EventRanges, Finding
@@ -87,6 +88,7 @@ class Normalizer:
         self._pipeline = Pipeline(self._protocol, request, self._workspace)
         self._machine, self._fast_path = self._pipeline.machine, self._pipeline.fast_path
         self._body = body.BodyReader(self._protocol.framing, expects_stream=request.streamed is not False)
+        self._client = ClientBody(self._machine, self._protocol, self._body, wants_stream=request.streamed)
         self._clock = clock
         self._silent_since: float | None = None
         self._is_between_events = False  # Of a stream that the client gets as it comes.
@@ -198,7 +200,7 @@ class Normalizer:
         if failure := parser_failure(status, data):
             self._pipeline.run(partial(self._machine.recover_from, failure))
         self._is_closed = True
-        return self._take_in_mode() if self.called else b""
+        return self._client.take_rest() if self.called else b""
 
     def give_up(self, *, final: bool = False) -> bytes:
         """The ending of the failed turn. `final` tells the client not to try again."""
@@ -234,7 +236,7 @@ class Normalizer:
         """All the rest of the reply. `discarded_tokens` is the output of any tries between the two."""
         self._pipeline.continue_with(later._pipeline, discarded_tokens=discarded_tokens)
         self._is_closed, self._is_between_events, self._delivered = True, False, later._machine
-        return self._take_in_mode()
+        return self._client.take_rest()
 
     def _read(self, data: bytes) -> bytes:
         try:
@@ -265,38 +267,10 @@ class Normalizer:
         return True
 
     def _take_stream(self) -> bytes:
-        """What can be sent now. A plain reply cannot be sent in parts."""
-        output = self._machine.output
-        if not output or self._wants_stream is False:
-            return b""
-        self._silent_since = None
-        out = b"".join(output)
-        output.clear()
+        if out := self._client.take_ready():
+            self._silent_since = None
         return out
 
     def _take_rest(self) -> bytes:
-        """What is left to send, in the mode that was asked for."""
-        if self._sends_stream == self._workspace.from_document and not self._machine.failure:
-            self._changes.now = 0
-            self._changes.note(Rule.WRONG_MODE)
-        return self._take_in_mode()
-
-    @property
-    def _sends_stream(self) -> bool:
-        return not self._body.is_document if self._wants_stream is None else self._wants_stream
-
-    def _take_in_mode(self) -> bytes:
-        stream = b"".join(self._machine.output)
-        self._machine.output.clear()
-        return stream if self._sends_stream else self._as_document(stream)
-
-    def _as_document(self, stream: bytes) -> bytes:
-        machine, changes = self._machine, self._changes
-        changes.origins.bounds[:] = 0, 1
-        if not machine.failure and changes.has(Rule.TRUNCATED_REPLY):  # A document cannot show that it is unfinished.
-            machine.failure = Failure(Rule.TRUNCATED_REPLY, "The upstream's reply ended with no finish.")
-        if machine.failure:
-            return jsontext.to_bytes(self._protocol.error_document(machine.failure))
-        if self._workspace.from_document and (not changes.has_changes or machine.state is ReplyState.PASSTHROUGH):
-            return bytes(self._body.kept or b"")
-        return jsontext.to_bytes(self._protocol.assemble(body.events_in(self._protocol.framing.split(stream))))
+        self._client.check_mode()
+        return self._client.take_rest()

@@ -81,7 +81,8 @@ class ChatWriter(ReplyWriter):
         for event in self._queue:
             if event.data.get("usage"):
                 self._changes.remove(event, event.data, "usage", rule)
-        deltas = list(continuing_deltas(continuation))
+        details_sent = [item for items in choice.deltas.said.get("reasoning_details", ()) for item in items]
+        deltas = list(continuing_deltas(continuation, details_sent))
         if choice.deltas.opening is None:
             deltas.insert(0, {"role": "assistant"})
         self._queue.send(*(self._chunk(choice, delta, rule) for delta in deltas))
