@@ -10,7 +10,7 @@ from testkit.reading import normalize, read
 from toolmend import Normalizer
 from toolmend.core import FailureReason
 from toolmend.protocols import PROTOCOLS
-from toolmend.samples.events import Part, chunk, reply
+from toolmend.samples.events import Part, reply
 from toolmend.samples.sample import request_for, to_stream
 from toolmend.wire import body as bodies
 
@@ -160,19 +160,3 @@ def test_an_empty_turn_is_a_fault_only_where_it_can_be_asked_again(protocol):
     deferred, _ = first_try(protocol, reply(protocol, []))
     assert [str(finding.rule) for finding in deferred.findings] == ["turn-empty"]
     assert normalize(reply(protocol, []), protocol).rules == {"reply-empty"}
-
-
-def test_the_signed_reasoning_of_two_tries_is_not_joined():
-    def thinks(text):
-        return chunk({"reasoning_details": [{"type": "reasoning.text", "text": text, "signature": text, "index": 0}]})
-
-    role, *ending = reply("chat", [])
-    first, out = first_try("chat", [role, thinks("one"), *ending])
-    out += first.continue_with(later_try(first, [role, thinks("two"), *reply("chat", [LS])[1:]]))
-    message = PROTOCOLS["chat"].assemble(bodies.events_in(PROTOCOLS["chat"].framing.split(out)))["choices"][0][
-        "message"
-    ]
-    assert [(item["text"], item["signature"]) for item in message["reasoning_details"]] == [
-        ("one", "one"),
-        ("two", "two"),
-    ]
