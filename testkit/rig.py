@@ -261,6 +261,12 @@ def start_web(folder, upstream, *options):
         yield proxy
 
 
+def authority_of(proxy):
+    """The file of its certificate. mitmproxy may listen before it has written that, and writes another file after."""
+    wait_until((proxy.folder / "mitmproxy-dhparam.pem").exists)
+    return proxy.folder / "mitmproxy-ca-cert.pem"
+
+
 def in_turn(*scripts):
     """A script that answers each request with the next of `scripts`."""
     remaining = iter(scripts)

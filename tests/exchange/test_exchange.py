@@ -154,3 +154,11 @@ def test_an_upstream_that_is_down_gives_the_protocols_error(bench, protocol):
     outcome = bench.play(protocol, Reply(status=0))
     assert (outcome.head.status, outcome.head.content_type) == (502, "application/json")
     assert "no answer from the upstream: reset" in json.loads(outcome.body)["error"]["message"]
+
+
+@pytest.mark.parametrize("step", ["after_refusal", "accepted", "finished"])
+def test_a_bug_in_fixing_or_learning_costs_the_client_nothing(bench, monkeypatch, step):
+    monkeypatch.setattr(bench.learnt.fixer, step, None)
+    upstream = refusal("store") if step == "after_refusal" else valid("chat", CALL)
+    outcome = bench.play("chat", upstream, request=FUSSY)
+    assert outcome.body == upstream.body and "proxy-error" in outcome.rules[0]

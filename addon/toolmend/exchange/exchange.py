@@ -13,22 +13,21 @@ One try is the *lead*: the client's reply is made from it as it arrives. When a 
 import logging
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
-from .. import jsontext, limits
-from ..core import FailedTurn, Failure, FailureReason
+from .. import limits
+from ..core import FailedTurn, FailureReason
 from ..findings import Finding
 from ..normalizer import Normalizer
 from ..protocols import Protocol
 from ..protocols.model import Request
 from ..rules import Rule
-from .delivery import JSON, Delivery
+from .delivery import Delivery
 from .policy import Policy
 from .recording import Recording
 from .requester import Learnt, Requester
 from .requests import Outgoing, Scope
 from .retries import MOST_FAILURES, Decision, Retries
-from .steps import Answer, Ask, Break, End, Head, Open, Step
+from .steps import Ask, Head, Step
 from .stopwatch import Stopwatch
 from .tries import UpstreamTry
 
@@ -53,11 +52,10 @@ class Exchange:
     ) -> None:
         policy = policy.with_one_try() if policy.observe else policy
         self.protocol, self.request, self.body, self.policy = protocol, request, body, policy
-        self.delivery = Delivery(protocol.framing.content_type if request.streamed else JSON, Recording(others_running))
+        self.delivery = Delivery(protocol, Recording(others_running), streamed=bool(request.streamed))
         self.tries: list[UpstreamTry] = []
         self.continuation: UpstreamTry | None = None  # The later try that continued the lead's reply.
-        self.passes_as_it_came = False  # The client's body is the lead's, byte for byte.
-        self.is_over = self.is_abandoned = False
+        self.is_abandoned = False
         self._requester = Requester(learnt.fixer, scope, protocol, request, body, policy)
         self._retries = Retries(learnt.retries, scope, request, policy)
         self._others_running, self._clock, self._began = others_running, clock, clock()
@@ -75,15 +73,14 @@ class Exchange:
         if latest is not self._first:
             return
         if self.policy.observe or (head.status != 200 and head.status < 400):
-            self.passes_as_it_came = True
-            yield Open(head, rewritten=False)
-        elif head.status == 200 and self.request.streamed and self.delivery.fits(head):
-            yield from self.delivery.open(head)
+            yield from self.delivery.open_as_it_came(head)
+        else:
+            yield from self.delivery.open_if_stream(head)
 
     def read(self, data: bytes) -> Iterator[Step]:
         latest = self.tries[-1]
         out = latest.read(data)
-        if self.passes_as_it_came:
+        if self.delivery.passes_as_it_came:
             yield data
         elif out and latest is self.lead:
             if latest.normalizer.ended:  # A quick client sends its next request before this body has ended.
@@ -94,14 +91,14 @@ class Exchange:
 
     def read_end(self) -> Iterator[Step]:
         self.tries[-1].close()
-        yield from self._finish_with(End()) if self.passes_as_it_came else self._after_try()
+        yield from self.delivery.end_as_it_came(self.lead) if self.delivery.passes_as_it_came else self._after_try()
 
     def read_break(self, reason: str) -> Iterator[Step]:
         """The upstream cannot be reached, or its connection has broken."""
         latest = self.tries[-1]
-        if self.policy.observe or self.passes_as_it_came:
+        if self.policy.observe or self.delivery.passes_as_it_came:
             latest.note_break(reason)
-            yield from self._finish_with(Break(reason))
+            yield from self.delivery.break_off(reason)
         elif latest.has_said_all or latest.normalizer.ended:
             yield from self.read_end()
         else:
@@ -111,7 +108,7 @@ class Exchange:
     def tick(self) -> Iterator[Step]:
         """To be called about once a second."""
         latest = self.tries[-1]
-        if self.passes_as_it_came:
+        if self.delivery.passes_as_it_came:
             return
         if self._had_said_all:
             yield from self.read_end()
@@ -125,7 +122,8 @@ class Exchange:
 
     def abandon(self, reason: str) -> None:
         """The client has left."""
-        if not self.is_over and not self.lead.normalizer.ended:  # Many hang up as soon as they have read the ending.
+        has_all = self.delivery.is_over or self.lead.normalizer.ended  # Many hang up once they have read the ending.
+        if not has_all:
             self.is_abandoned = True
             self.tries[-1].own_findings.append(Finding(Rule.CLIENT_LEFT, reason))
         self._stop()
@@ -134,6 +132,10 @@ class Exchange:
         """One of these methods has raised. The transport breaks the client's connection."""
         self.tries[-1].own_findings.append(Finding(Rule.PROXY_ERROR, repr(error)))
         self._stop()
+
+    def _stop(self) -> None:
+        self.delivery.is_over = True
+        self.tries[-1].stopwatch.stop()
 
     # Tries
 
@@ -174,31 +176,37 @@ class Exchange:
             yield self.ask()
             return
         if refusal is None or latest.note_parser_failure():
-            self._requester.accepted(latest.sent)
+            self._requester.accepted(latest)
         elif may_replace_lead and (latest.blames_request or self.delivery.is_open):  # A 429 is for the client to see.
             if latest.note and not self.delivery.is_open:  # A request must not fail for a note of ours.
                 self._first = self._lead_with(self._requester.plain, "")
                 yield self.ask()
                 return
             self.lead = self._first
-        out = self.lead.take_rest()
-        if failed := self.lead.normalizer.failed_turn:
-            yield from self.delivery.send(self.lead.head, out)
-            yield from self._after_failed_turn(failed, latest)
-        else:
-            self._learn_from(self.lead)
-            yield from self._deliver(out)
+        yield from self._end_lead(latest)
 
     def _add_fixed_try(self, refusal: bytes, *, as_lead: bool) -> UpstreamTry | None:
         refused, failed = self.tries[-1], self.lead.normalizer.failed_turn
-        if refused.broken:
-            return None
-        if (fixed := self._requester.after_refusal(refused.sent, refused.head.status, refusal)) is None:
-            refused.own_findings += self._requester.disabled_cures(refused.sent, refused.head.status, refusal)
+        if refused.broken or (fixed := self._requester.after_refusal(refused, refusal)) is None:
             return None
         if as_lead:
             return self._lead_with(fixed, refused.note)
         return self._follow_with(fixed, refused.note, failed) if failed else None
+
+    # Endings
+
+    def _end_lead(self, latest: UpstreamTry) -> Iterator[Step]:
+        lead, out = self.lead, self.lead.take_rest()
+        if failed := lead.normalizer.failed_turn:
+            yield from self.delivery.send(lead.head, out)
+            yield from self._after_failed_turn(failed, latest)
+        elif lead.broken:
+            yield from self.delivery.end_with_no_answer(lead.broken)
+        elif lead.head.status != 200 and not out:
+            yield from self.delivery.end_as_it_came(lead)
+        else:
+            self._learn_from(lead)
+            yield from self.delivery.end(lead, lead.normalizer, out)
 
     def _after_failed_turn(self, failed: FailedTurn, latest: UpstreamTry) -> Iterator[Step]:
         lead = self.lead.normalizer
@@ -207,7 +215,7 @@ class Exchange:
             spent = sum(each.normalizer.output_tokens for each in discarded)
             self.continuation, out = latest, lead.continue_with(latest.normalizer, discarded_tokens=spent)
             self._learn_from(latest)
-            yield from self._deliver(out)
+            yield from self.delivery.end(latest, lead, out)
             return
         failed_last = latest.normalizer.failed_turn
         decision = self._retries.decide(failed, failed_last) if failed_last else Decision.GIVE_UP
@@ -220,72 +228,28 @@ class Exchange:
         else:
             yield from self._give_up(failed, final=decision is Decision.STOP)
 
-    def _learn_from(self, source: UpstreamTry) -> None:
-        """The client's reply has ended with what `source` gave."""
-        if not self._has_learnt and self.lead.normalizer.ended and not self.lead.normalizer.error:
-            self._has_learnt = True
-            self._requester.accepted(source.sent)
-            self._retries.succeeded()
-            source.own_findings += self._requester.finished(source.sent, self.lead.normalizer)
-
-    # Endings
-
     def _give_up(self, failed: FailedTurn, *, final: bool) -> Iterator[Step]:
-        lead = self.lead
+        lead, delivery = self.lead, self.delivery
         if final:
             detail = f"{MOST_FAILURES} tries in a row have failed on this conversation."
             self.tries[-1].own_findings.append(Finding(Rule.TRIES_EXHAUSTED, detail))
-        if lead.head.status != 200 and not self.delivery.is_open:
-            yield from self._pass_error(final=final)
-        elif lead.broken and self.delivery.is_open and not final:
-            yield from self._finish_with(Break(lead.broken))
+        if lead.head.status != 200 and not delivery.is_open:
+            yield from delivery.end_as_it_came(lead, final=final)
+        elif lead.broken and delivery.is_open and not final:
+            yield from delivery.break_off(lead.broken)
         elif self._retries.leaves_it_to_client(failed) and not final:
-            logger.info(
-                "toolmend: a call failed after part of it was sent (%s); the client will ask again", _why(failed)
-            )
-            yield from self._finish_with(Break(_LIVE_CALL_FAILED))
+            logger.info("toolmend: a call failed on its way (%s), so the client must ask again", _why(failed))
+            yield from delivery.break_off(_LIVE_CALL_FAILED)
         else:
-            lead.broken = ""
-            yield from self._deliver(lead.normalizer.give_up(final=final), final=final)
+            yield from delivery.end(lead, lead.normalizer, lead.normalizer.give_up(final=final), final=final)
 
-    def _deliver(self, out: bytes, *, final: bool = False) -> Iterator[Step]:
-        """End the client's reply with the last bytes of the lead's normalizer."""
-        lead, source = self.lead, self.continuation or self.lead
-        if source.broken:
-            yield from self._report_break(source.broken)
-        elif source.head.status != 200 and not out:
-            yield from self._pass_error(final=False)
-        else:
-            self._stop()
-            head = source.head
-            if any(finding.rule is Rule.NO_COMPLETION for finding in lead.normalizer.findings):
-                head = replace(head, encoding="")
-            else:
-                failed = lead.normalizer.error is not None
-                if not self.delivery.fits(head) and head.status == 200 and not failed:
-                    source.own_findings.append(Finding(Rule.WRONG_MODE, "The content type is not the one asked for."))
-                head = self.delivery.relabelled(head, 502 if failed and not self.request.streamed else 200)
-            yield from self.delivery.finish(replace(head, final=final and head.status != 200), out)
-
-    def _pass_error(self, *, final: bool) -> Iterator[Step]:
-        self.passes_as_it_came = True
-        yield from self._finish_with(Answer(replace(self.lead.head, final=final), bytes(self.lead.error_body)))
-
-    def _report_break(self, reason: str) -> Iterator[Step]:
-        if self.delivery.is_open:
-            yield from self._finish_with(Break(reason))
-            return
-        self._stop()
-        failure = Failure(Rule.CONNECTION_BROKEN, f"toolmend got no answer from the upstream: {reason}")
-        yield from self.delivery.finish(Head(502, JSON), jsontext.to_bytes(self.protocol.error_document(failure)))
-
-    def _finish_with(self, step: Step) -> Iterator[Step]:
-        self._stop()
-        yield step
-
-    def _stop(self) -> None:
-        self.is_over = True
-        self.tries[-1].stopwatch.stop()
+    def _learn_from(self, source: UpstreamTry) -> None:
+        """If the client's reply has ended well, that was with what `source` gave."""
+        normalizer = self.lead.normalizer
+        if not self._has_learnt and normalizer.ended and not normalizer.error:
+            self._has_learnt = True
+            self._retries.succeeded()
+            self._requester.finished(source, normalizer)
 
 
 def _why(failed: FailedTurn) -> str:

@@ -1,6 +1,8 @@
 """Makes the request of each try, with its fixes and its note, and learns from how it fared."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from .. import jsontext
@@ -12,6 +14,7 @@ from ..rules import Rule
 from .policy import Policy
 from .requests import Outgoing, RequestFixer, Scope
 from .retries import RetryMemory
+from .tries import UpstreamTry
 
 _MOST_ROUNDS = 8  # Servers name one fault at a time, and Codex's request has six for a strict one.
 _ALL_RULES = frozenset(map(str, Rule))
@@ -43,26 +46,39 @@ class Requester:
         fields = self._protocol.with_note(self._request.body, text_sent, note)
         return self._prepare(self._protocol.read_request(fields), jsontext.to_bytes(fields))
 
-    def after_refusal(self, sent: Outgoing, status: int, refusal: bytes) -> Outgoing | None:
-        if not self._is_on or not self._rounds_left:
-            return None
-        self._rounds_left -= 1
-        return self._fixer.after_refusal(sent, status, refusal)
+    def after_refusal(self, refused: UpstreamTry, refusal: bytes) -> Outgoing | None:
+        if self._is_on and self._rounds_left:
+            self._rounds_left -= 1
+            with _reporting_bugs(refused):
+                if fixed := self._fixer.after_refusal(refused.sent, refused.head.status, refusal):
+                    return fixed
+                refused.own_findings += self._fixer.disabled_cures(refused.sent, refused.head.status, refusal)
+        return None
 
-    def disabled_cures(self, sent: Outgoing, status: int, refusal: bytes) -> list[Finding]:
-        return self._fixer.disabled_cures(sent, status, refusal) if self._is_on else []
+    def accepted(self, taken: UpstreamTry) -> None:
+        with _reporting_bugs(taken):
+            for hint in self._fixer.accepted(taken.sent) if self._is_on else ():
+                logger.warning("toolmend: %s", hint)
 
-    def accepted(self, sent: Outgoing) -> None:
-        for hint in self._fixer.accepted(sent) if self._is_on else ():
-            logger.warning("toolmend: %s", hint)
-
-    def finished(self, sent: Outgoing, normalizer: Normalizer) -> list[Finding]:
+    def finished(self, source: UpstreamTry, normalizer: Normalizer) -> None:
         """The client's next request will have no note, so the reply is remembered as if this one had had none."""
-        if not self._is_on:
-            return []
-        return self._fixer.finished(replace(sent, original=self.plain.original), normalizer.finished_turns)
+        self.accepted(source)
+        if self._is_on:
+            with _reporting_bugs(source):
+                sent = replace(source.sent, original=self.plain.original)
+                source.own_findings += self._fixer.finished(sent, normalizer.finished_turns)
 
     def _prepare(self, request: Request, body: bytes) -> Outgoing:
         always = self._policy.requests == "always"
         disabled = frozenset(self._policy.disabled) if self._is_on else _ALL_RULES
         return self._fixer.prepare(self._scope, self._protocol.name, request, body, always=always, disabled=disabled)
+
+
+@contextmanager
+def _reporting_bugs(about: UpstreamTry) -> Iterator[None]:
+    """The client's reply does not depend on what is learnt, so it goes on."""
+    try:
+        yield
+    except Exception as error:
+        logger.exception("toolmend has a bug; please report it")
+        about.own_findings.append(Finding(Rule.PROXY_ERROR, repr(error)))

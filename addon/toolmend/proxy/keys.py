@@ -129,8 +129,11 @@ class _FlowSecrets:
         self._real: dict[bytes, bytes] = {}  # By mask.
         self._echoing: dict[type, tuple[bytes, bytes]] = {}  # Their latest that had one, masked and as it was.
         self._searched: dict[type, bytes] = {}  # The request's and the response's latest body that has no echo.
+        self._masked_request: object = None
 
     def conceal_request(self, request: http.Request) -> None:
+        if _parts_of(request) == self._masked_request:  # It is looked at after every hook, and seldom changes.
+            return
         for secret in _secret_values(request):
             self._look_for(secret)
             _keep_for_replay(request, secret)
@@ -138,6 +141,7 @@ class _FlowSecrets:
             lambda field: b"%b=%b" % (field[1], self._masked(*field.groups())), request.data.path
         )
         self.conceal(request)
+        self._masked_request = _parts_of(request)
 
     def conceal(self, message: http.Message) -> None:
         message.headers.fields = tuple((name, self._masked(name, value)) for name, value in message.headers.fields)
@@ -188,6 +192,10 @@ def _secrets_of(flow: http.HTTPFlow) -> _FlowSecrets:
 @lru_cache(256)  # A client sends the same twenty headers every time.
 def _names_secret(name: bytes) -> bool:
     return bool(_SECRET_NAME.search(name)) and not _HARMLESS_NAME.search(name)
+
+
+def _parts_of(request: http.Request) -> object:
+    return request.data.path, request.headers.fields, request.raw_content
 
 
 def _secret_values(request: http.Request) -> Iterator[bytes]:

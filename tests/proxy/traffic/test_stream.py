@@ -186,7 +186,7 @@ def test_trailers_do_not_hang_an_http_1_client(proxy, upstream, announced):
 def forward(tmp_path_factory):
     """Posts through a forward proxy, over TLS on both sides."""
     with rig.start(tmp_path_factory.mktemp("forward"), None, "--ssl-insecure") as proxy:
-        trust = ssl.create_default_context(cafile=proxy.folder / "mitmproxy-ca-cert.pem")
+        trust = ssl.create_default_context(cafile=rig.authority_of(proxy))
 
         def post(script, protocol="h2"):
             handler = rig.H2Wire if protocol == "h2" else rig.Wire
@@ -239,3 +239,37 @@ def test_the_upstreams_connection_is_kept_for_the_next_request(proxy, upstream):
         for _ in range(2):
             client.post("/v1/chat/completions", json=request_for("chat"))
     assert ports[0] == ports[1]
+
+
+def patched(folder, code):
+    """An entry script that first changes toolmend."""
+    (script := folder / "script" / "entry.py").parent.mkdir()
+    script.write_text(f"{code}\nfrom toolmend.proxy.addons import addons\n")
+    return script
+
+
+def test_keep_alives_come_on_a_timer_from_a_silent_upstream(upstream, tmp_path):
+    script, seen = patched(tmp_path, "import toolmend.normalizer as n; n.KEEP_ALIVE_SECONDS = 1"), threading.Event()
+    upstream.script = lambda wire: (wire.start(), seen.wait(rig.PATIENCE), wire.chunks(BODY, b""))
+    with rig.start(tmp_path, upstream, script=script) as proxy:
+        response = proxy.post()
+        early = response.read1()
+        seen.set()
+        assert early and not read("chat", early).calls and read("chat", early + response.read()).runnable == LS
+    assert "keep-alive" in proxy.flows()[0].metadata["toolmend_rules"]
+
+
+def test_a_bug_in_the_exchange_hangs_no_client_and_is_reported_as_ours(upstream, tmp_path):
+    script = patched(tmp_path, "from toolmend.exchange.tries import UpstreamTry; UpstreamTry.close = None")
+    upstream.answer(BODY)
+    with rig.start(tmp_path, upstream, script=script) as proxy, pytest.raises(http.client.IncompleteRead):
+        proxy.post().read()
+    assert proxy.flows()[0].metadata["toolmend_verdict"] == "proxy" and "toolmend has a bug" in proxy.log
+
+
+def test_another_addon_may_still_change_the_stream(upstream, tmp_path):
+    (script := tmp_path / "script" / "shout.py").parent.mkdir()
+    script.write_text('def responseheaders(flow): flow.response.stream = lambda data: data.replace(b"-la", b"-LA")')
+    upstream.answer(BODY)
+    with rig.start(tmp_path, upstream, "-s", script) as proxy:
+        assert read("chat", proxy.post().read()).runnable == [("bash", {"command": "ls -LA"})]

@@ -138,7 +138,7 @@ def forward(tmp_path_factory):
 
 
 def client_of(proxy, *, http2=True):
-    trust = ssl.create_default_context(cafile=proxy.folder / "mitmproxy-ca-cert.pem")
+    trust = ssl.create_default_context(cafile=rig.authority_of(proxy))
     return httpx.Client(proxy=proxy.url, verify=trust, http2=http2, timeout=rig.PATIENCE)
 
 
@@ -189,3 +189,12 @@ def test_a_live_call_that_fails_breaks_the_connection_and_is_the_upstreams_fault
         assert read(protocol, proxy.post(request, protocol).read()).runnable == LS
     assert b"token limit" in upstream.received[-1].body
     assert [build(saved.load(flow)).headline for flow in (*flows, *again)] == ["upstream, not repaired", "clean"]
+
+
+def test_an_http_2_client_of_a_reverse_proxy_to_http_1(upstream, tmp_path):
+    upstream.script = in_turn(streaming(EMPTY), streaming(GOOD))
+    with rig.start(tmp_path, upstream, "--set", "connection_strategy=lazy") as proxy:
+        trust = ssl.create_default_context(cafile=rig.authority_of(proxy))
+        with httpx.Client(verify=trust, http2=True, trust_env=False, timeout=rig.PATIENCE) as client:
+            response = client.post(proxy.url.replace("http:", "https:") + PATH, json=new_request())
+    assert (response.http_version, read("chat", response.content).runnable) == ("HTTP/2", LS)

@@ -42,11 +42,11 @@ class HandledFlow:
         return Record(
             exchange.protocol,
             exchange.body,
-            lead.reply if exchange.passes_as_it_came else exchange.delivery.recording.whole(),
+            lead.reply if exchange.delivery.passes_as_it_came else exchange.delivery.recording.whole(),
             tries,
             exchange.lead.normalizer.origins,
             self.url,
-            progress if exchange.is_over else Progress.ARRIVING,
+            progress if exchange.delivery.is_over else Progress.ARRIVING,
             observed=policy.observe,
             strict=policy.strict,
             disabled=policy.disabled,

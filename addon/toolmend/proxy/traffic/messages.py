@@ -33,12 +33,17 @@ def ask_for_plain_reply(request: http.Request) -> None:
     request.headers.pop("te", None)  # It invites trailers.
 
 
-def later_request(request: http.Request) -> http.Request:
-    """A server that honours an idempotency key would repeat its first answer, or refuse a new body."""
-    later = request.copy()
-    for name in ("idempotency-key", "x-idempotency-key") if not is_signed(request) else ():
-        later.headers.pop(name, None)
-    return later
+def request_of_try(request: http.Request, body: bytes | None, *, is_later: bool) -> http.Request:
+    """`body` is None for the client's own."""
+    if body is None and (not is_later or is_signed(request)):
+        return request
+    changed = request.copy()
+    if body is not None:
+        changed.content = body
+    if is_later:  # A server that honours these would repeat its first answer, or refuse the new body.
+        for name in ("idempotency-key", "x-idempotency-key"):
+            changed.headers.pop(name, None)
+    return changed
 
 
 def streamed_response(request: http.Request, step: Open) -> http.Response:

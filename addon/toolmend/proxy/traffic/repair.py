@@ -73,7 +73,8 @@ class Repair:
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         assert flow.response
         if flow.response.raw_content is None and flow not in self.active:
-            flow.response.stream = flow.response.stream or messages.is_endless(flow.response)
+            may_stream = messages.is_endless(flow.response) or unhandled.other_protocol(flow.request) is not None
+            flow.response.stream = flow.response.stream or may_stream
         elif flow not in self.active and (flow.live or not saved.has(flow)):
             self._repair_at_once(flow, flow.response)
 
@@ -143,7 +144,7 @@ class Repair:
             return
         steps = [*exchange.read_head(messages.head_of(response)), *exchange.read(response.raw_content)]
         steps += exchange.read_break(flow.error.msg) if flow.error else exchange.read_end()
-        if exchange.passes_as_it_came:
+        if exchange.delivery.passes_as_it_came:
             return
         head = next(step.head for step in steps if isinstance(step, Open | Answer))
         body = exchange.delivery.recording.whole()

@@ -107,9 +107,8 @@ class ModelStream(HttpStream):
         return False
 
     def _send_try(self, exchange: Exchange, ask: Ask) -> CommandGenerator[None]:
-        request = messages.later_request(self._request) if exchange.tries[1:] else self._request.copy()
-        if ask.body is not exchange.body:
-            request.content = ask.body
+        body = None if ask.body is exchange.body else ask.body
+        request = messages.request_of_try(self._request, body, is_later=len(exchange.tries) > 1)
         known = self.flow.server_conn
         address, tls = (request.host, request.port), request.scheme == "https"
         server, error = yield GetHttpConnection(address, tls, known.via, known.transport_protocol)

@@ -32,12 +32,17 @@ def refuse_websocket(flow: http.HTTPFlow) -> None:
         )
 
 
+def other_protocol(request: http.Request) -> str | None:
+    """Whose protocol the request is in, if toolmend knows it and cannot repair it."""
+    path = request.path.partition("?")[0]
+    return next((owner for owner, pattern in _OTHER_PROTOCOLS.items() if pattern.search(path)), None)
+
+
 def tell_why(request: http.Request) -> None:
     """Log why a POST that was not handled is not repaired, if it asks a model. Once for each server and reason."""
-    path = request.path.partition("?")[0]
-    if owner := next((name for name, pattern in _OTHER_PROTOCOLS.items() if pattern.search(path)), None):
+    if owner := other_protocol(request):
         reason = f"it is in {owner} own protocol; use the server's OpenAI or Anthropic endpoint"
-    elif request.raw_content is None and protocol_at(path):
+    elif request.raw_content is None and protocol_at(request.path):
         reason = "stream_large_bodies kept its body from toolmend"
     else:
         return
