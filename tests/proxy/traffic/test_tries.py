@@ -195,6 +195,8 @@ def test_an_http_2_client_of_a_reverse_proxy_to_http_1(upstream, tmp_path):
     upstream.script = in_turn(streaming(EMPTY), streaming(GOOD))
     with rig.start(tmp_path, upstream, "--set", "connection_strategy=lazy") as proxy:
         trust = ssl.create_default_context(cafile=rig.authority_of(proxy))
+        trust.set_alpn_protocols(["h2"])
+        trust.set_alpn_protocols = lambda _: None  # httpx would offer HTTP/1.1 first, and mitmproxy would take it.
         with httpx.Client(verify=trust, http2=True, trust_env=False, timeout=rig.PATIENCE) as client:
             response = client.post(proxy.url.replace("http:", "https:") + PATH, json=new_request())
     assert (response.http_version, read("chat", response.content).runnable) == ("HTTP/2", LS)
