@@ -19,9 +19,12 @@ METER_HEAD = (
     "  % Total    % Received % Xferd  Average Speed   Time    Time     Time  Current\n  Dload  Upload   Total\n"
 )
 METER = "\r100   512    0   400  100   112    300     90  0:00:01  0:00:01 --:--:--   390"
+OTHER_RECORD = '{"level": 1}'
 AS_SAVED = {
     "as sent": lambda text: text.encode(),
     "BOM and CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "CR": lambda text: text.replace("\n", "\r").encode(),
+    "trailing spaces": lambda text: text.replace("\n", "  \n").encode(),
     "UTF-16": lambda text: text.encode("utf-16"),
     "trimmed": lambda text: text.strip().encode(),
     "spare blank lines": lambda text: f"\n\n{text}\n\n".replace("\n\n", "\n \n\n").encode(),
@@ -33,7 +36,7 @@ AS_SAVED = {
 }
 AS_LOGGED = {
     "prefixed": lambda text: "".join(
-        f"2027-01-02 10:00:01 [DEBUG] got: {line}\nother line\n" for line in text.split("\n") if line
+        f"2027-01-02 10:00:01 [DEBUG] got: {line}\n{OTHER_RECORD}\n" for line in text.split("\n") if line
     ).encode(),
     "Python bytes": lambda text: "".join(
         f"INFO chunk={(event + chr(10) * 2).encode()!r}\n" for event in text.strip().split("\n\n")

@@ -29,7 +29,7 @@ _CURL_CHATTER = re.compile(r"\n(?:[*<>] (?!data:|event:|\{).*|[<>]|[{}] \[\d+ by
 _METER_SIZE, _METER_TIME = r" +[\d.]+[kMGT]?", r" +(?:[-\d]+:[-\d]{2}:[-\d]{2})"
 _METER = rf"\r *\d+(?:{_METER_SIZE}){{7}}(?:{_METER_TIME}){{3}} [ \d.]{{4}}[\dkMGT]"
 _METERS = re.compile(rf"{_METER}(?:\r?\n(?![^\r]*+{_METER}))?")
-_FIRST_FIELD = re.compile(r"^(.*?)(?<![\w-])(?:data: ?[{\[]|event: ?[\w.]+(?:$|\\[rn]))", re.MULTILINE)
+_FIRST_FIELD = re.compile(r"^(.*?)(?<![\w-])(?:data: ?[{\[]|event: ?[\w.]+(?:[ \t]*$|\\[rn]))", re.MULTILINE)
 _LOGGED_FIELD = re.compile(r"(?<![\w-])(?:data|event):.*")
 _PYTHON_STRING = re.compile(r"""b?(['"])(?:data|event):.*\1""")
 _PYTHON_LINE = re.compile(r"""b?(['"])\{".*\1""")
@@ -64,7 +64,7 @@ def decode(data: bytes) -> str:
         text = data.decode(json.detect_encoding(data), "surrogateescape")
     except UnicodeError:
         raise FormatError("it is not text in UTF-8 or UTF-16") from None
-    return re.sub(r"\r\r*\n?", "\n", _METERS.sub("", text))
+    return re.sub(r"(?<!\r)\r++\n|\r", "\n", _METERS.sub("", text))
 
 
 def read_captures(text: str) -> list[Capture]:
@@ -124,7 +124,13 @@ def _json_lines(text: str) -> list[str]:
         elif start >= 0 and "data:" not in line[:start]:
             lines.append(line[start:].rstrip())
     is_stream = any("done" in (body.readable_object(line.encode(errors="replace")) or ()) for line in lines[:5])
-    return lines if is_stream else []
+    return [line for line in lines if not _is_other_json(line)] if is_stream else []
+
+
+def _is_other_json(line: str) -> bool:
+    """Such as the request, or a log's own record."""
+    fields = body.readable_object(line.encode(errors="replace"))
+    return fields is not None and not (fields.keys() & {"done", "error"} or jsontext.as_object(fields.get("message")))
 
 
 def _separated_lines(lines: list[str]) -> list[str]:
@@ -146,8 +152,8 @@ def _documents(text: str) -> list[str]:
             event, end = jsontext.LENIENT.raw_decode(text, start)
         except (ValueError, RecursionError):
             return [text]
-        if documents and _is_stream_event(event):
-            raise FormatError(f"it holds a stream's events without their `data:`. {_HOW_TO_CAPTURE}")
+        if _is_stream_event(event) and text.find("{", end) >= 0:
+            raise FormatError(f"it holds a stream's events without their framing. {_HOW_TO_CAPTURE}")
         documents.append(text[start:end])
         start = text.find("{", end)
     return documents
@@ -157,7 +163,8 @@ def _is_stream_event(event: Json) -> bool:
     is_chunk = any(
         "delta" in choice and "message" not in choice for choice in jsontext.as_objects(event.get("choices"))
     )
-    return is_chunk or as_text(event.get("type")).startswith(("message_", "content_block_", "response."))
+    is_line = event.get("done") is False
+    return is_chunk or is_line or as_text(event.get("type")).startswith(("message_", "content_block_", "response."))
 
 
 def _separated(stream: str) -> list[str]:

@@ -139,6 +139,22 @@ def test_nor_does_a_replay_that_waits_behind_another(page, mitmweb):
     rig.wait_until(lambda: len(mitmweb.proxy.flows()) == known + 2)
 
 
+def test_revert_during_a_replay_stops_no_later_one(page, mitmweb):
+    flow_id, asked, resumed = mitmweb.ask(OBJECT_ARGUMENTS), threading.Event(), threading.Event()
+    good = valid("chat", turns.CALL)
+    mitmweb.upstream.script = lambda wire: (asked.set(), resumed.wait(rig.PATIENCE), wire.stream(good.body))
+    open_response(page, flow_id)
+    with mitmweb.proxy.next_flow():
+        page.get_by_role("button", name="Replay").click()
+        assert asked.wait(rig.PATIENCE)
+        with page.expect_response("**/revert*"):
+            page.get_by_role("button", name="Revert").click()
+        resumed.set()
+    with mitmweb.proxy.next_flow():
+        page.get_by_role("button", name="Replay").click()
+    expect(open_response(page, flow_id)).to_contain_text("toolmend: clean")
+
+
 def test_replay_of_a_reopened_flow_says_how_to_supply_a_key(page, mitmweb):
     mitmweb.api.post("/flows/dump", content=(rig.ROOT / "flows/clean.flows").read_bytes())
     flow_id = rig.wait_until(mitmweb.flows)[0]["id"]
