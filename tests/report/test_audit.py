@@ -152,3 +152,10 @@ def test_usage_that_stood_beside_a_finish_is_no_new_fault_when_an_error_takes_it
     *events, finish, usage, done = reply("chat", [Part(['{"command":"', *["echo words and words; "] * 200], "bash")])
     finish["choices"][0] |= {"finish_reason": "length", "delta": {"content": ""}}
     assert build(Sample([*events, finish | {"usage": usage["usage"]}, done]).examine()).verdict is Verdict.NOT_REPAIRED
+
+
+def test_the_first_of_two_endings_may_be_believed_but_no_third():
+    *events, last = reply("ollama", PARTS)
+    record = Sample([*events, last, last | {"eval_count": 77}], "ollama").examine()
+    assert build(record).verdict is Verdict.REPAIRED
+    assert build(replace(record, client=record.client.replace(b":12", b":7919"))).problems == ["The usage differs."]

@@ -6,7 +6,7 @@ upstream had sent it.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
@@ -18,7 +18,7 @@ from ..record import Record, Try, repair
 from ..verdict import faults
 from . import text
 from .calls import CallAudit
-from .evidence import Evidence, unescaped
+from .evidence import Evidence, leaves, unescaped
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 
@@ -82,10 +82,15 @@ def _stray_events(alignment: Alignment, allowed: Alters) -> Iterator[str]:
 
 def _differences(record: Record, last: Try, evidence: list[Evidence], allowed: Alters) -> Iterator[str]:
     sent, got = evidence[-1].reply, record.client_reply
+
+    def is_stated(values: Iterable[object]) -> bool:
+        """Of two endings, a plain reader takes the last, and toolmend the first."""
+        return Alters.SOURCE in allowed and all(str(value).encode(errors="replace") in last.reply for value in values)
+
     yield from text.differences(evidence, got, allowed)
-    if Alters.FINISH not in allowed and sent.finish != got.finish:
+    if Alters.FINISH not in allowed and sent.finish != got.finish and not is_stated([got.finish]):
         yield "The finish differs."
-    if Alters.USAGE not in allowed and sent.usage != got.usage:
+    if Alters.USAGE not in allowed and sent.usage != got.usage and not is_stated(leaves(got.usage)):
         yield "The usage differs."
     if record.continuation:  # Only its calls may reach the client, and only its own rules excuse a change to them.
         allowed = _alters(set(last.rules) - {Rule.ASKED_AGAIN}) | Alters.HEADERS
