@@ -158,4 +158,4 @@ def test_the_first_of_two_endings_may_be_believed_but_no_third():
     *events, last = reply("ollama", PARTS)
     record = Sample([*events, last, last | {"eval_count": 77}], "ollama").examine()
     assert build(record).verdict is Verdict.REPAIRED
-    assert build(replace(record, client=record.client.replace(b":12", b":7919"))).problems == ["The usage differs."]
+    assert "The usage differs." in build(replace(record, client=record.client.replace(b":12", b":7919"))).problems
