@@ -62,3 +62,8 @@ def test_each_mode_is_answered_as_it_was_asked():
     document = json.loads(run(stream, stream=False).out)
     assert document["message"]["content"] == "ab" and len(document["message"]["tool_calls"]) == 1
     assert run(json.dumps(document, indent=2).encode()).result.runnable == [("bash", {"command": "ls"})]
+
+
+def test_a_rendered_prompt_is_no_failed_reply():
+    body = json.dumps(line() | {"_debug_info": {"rendered_template": "<|im_start|>user"}}).encode()
+    assert normalize(body, "ollama", request_for("ollama") | {"stream": False}).out == body

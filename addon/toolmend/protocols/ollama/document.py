@@ -9,7 +9,8 @@ _TEXT_KEYS = ("content", "thinking")
 
 
 def explode(document: Json) -> list[Json] | None:
-    if document and document.keys().isdisjoint(("message", "done", "error")):
+    is_rendered_prompt = "_debug_info" in document  # The answer to `_debug_render_only`, which is never done.
+    if is_rendered_prompt or (document and document.keys().isdisjoint(("message", "done", "error"))):
         return None
     return [{**document, "done": document.get("done", True)}] if document else []
 
