@@ -104,3 +104,9 @@ def test_usage_in_the_spelling_of_chat_is_respelt_and_added_up():
     events[-1]["response"]["usage"] = {"prompt_tokens": 3, "completion_tokens": 4}
     usage = normalize(events, "responses").result.usage
     assert (usage["input_tokens"], usage["output_tokens"], usage["total_tokens"]) == (3, 4, 7)
+
+
+def test_a_closing_copy_with_no_type_gets_that_of_its_item():
+    events = reply("responses", [LS])
+    events[-2] = events[-2] | {"item": events[-2]["item"] | {"type": ""}}
+    assert normalize(events, "responses").out == to_stream(reply("responses", [LS]))

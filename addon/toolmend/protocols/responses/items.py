@@ -172,6 +172,8 @@ class ItemReader:
     def read_item_done(self, event: Event) -> None:
         copy = event.data["item"] = as_object(event.data.get("item"))
         item = self.registry.closed_by(copy, event.data.get("output_index"))
+        if item and item.type:
+            self._changes.set(event, copy, "type", item.type, Rule.FIELD_MISSING)
         if item and item.closing:
             item.learn(copy)
             self._changes.drop(event, Rule.EVENT_REPEATED)
