@@ -114,6 +114,7 @@ def test_a_request_that_the_server_accepts_passes_byte_for_byte(proxy, upstream)
             for name in ("Authorization", "X-Portkey-Virtual-Key", "Modal-Secret", "X-Token")
         ),
         {"path": "/v1/chat/completions?token=other"},
+        {"path": "/v1/chat/completions?tenant=other"},
         {"path": "/other/chat/completions"},
         {"request": second_turn().replace(b'"demo"', b'"other"')},
     ],

@@ -62,8 +62,8 @@ def is_secret(name: bytes, value: bytes = b"") -> bool:
 
 
 def credential_of(request: http.Request) -> bytes:
-    """A digest of all of a request's secrets. Nothing that is learnt under one is used under another."""
-    return _digest(sorted(_secret_values(request)))
+    """A digest of a request's secrets and its whole URL. Nothing that is learnt under one is used under another."""
+    return _digest((request.pretty_url, sorted(_secret_values(request))))
 
 
 def conceal(flow: http.HTTPFlow) -> None:
