@@ -50,7 +50,7 @@ class Measured:
     def cpu_for(self, protocol, request):
         before = self.cpu()
         received = b"".join(self.ask(protocol, request))
-        assert received.startswith(b"HTTP/1.1 200") and b"upstream_error" not in received, received[-400:]
+        assert received.startswith(b"HTTP/1.1 200") and b'"error":' not in received, received[-400:]
         time.sleep(0.01)  # What a proxy does after the last byte counts too.
         return self.cpu() - before
 
