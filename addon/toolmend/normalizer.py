@@ -80,7 +80,7 @@ class Normalizer:
             self._protocol.policy,
             live=self._protocol.policy.live and calls == "live" and request.streamed is not False,
             strict=strict,
-            is_stateful=request.is_stateful,
+            expects_output=request.expects_output,
             defers=defer,
             doubts_bare_json=bare_json == "ask",
         )
@@ -229,8 +229,12 @@ class Normalizer:
         turn, machine = self.failed_turn, later._machine
         if not turn or turn.call_is_live or machine.state is not ReplyState.ENDED or len(machine.outcomes) != 1:
             return False
-        is_answer = machine.outcomes[0].finish is Finish.NORMAL and machine.reader.only_choice().has_answer
-        return bool(later.called) or (is_answer and not turn.had_answer)
+        if later.called:
+            return True
+        ours, theirs = self._machine.reader.only_choice(), machine.reader.only_choice()
+        if turn.had_answer or machine.outcomes[0].finish is not Finish.NORMAL or not theirs.has_answer:
+            return False
+        return theirs.has_other_output or ours.would_answer(theirs.text_before_last_word)
 
     def continue_with(self, later: "Normalizer", *, discarded_tokens: int = 0) -> bytes:
         """All the rest of the reply. `discarded_tokens` is the output of any tries between the two."""

@@ -34,7 +34,7 @@ def test_it_prints_the_base_url_and_then_one_line_a_turn(upstream, tmp_path):
         upstream.answer(repaired)
         proxy.post(path="/api/paas/v4/chat/completions").read()
         rig.wait_until(lambda: "clean" in proxy.log)
-        base_url, _listening, first, second = proxy.log.splitlines()
+        _listening, base_url, first, second = proxy.log.splitlines()
     assert read("chat", repaired).runnable == LS
     assert base_url == f"Base URL for your client: {proxy.url}/api/paas/v4"
     assert re.search(r"upstream, repaired: .*arguments-object.* demo; called bash; [\d.]+ s\]$", first)

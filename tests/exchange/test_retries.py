@@ -186,3 +186,63 @@ def test_over_two_tries_each_call_comes_once_and_the_split_does_not_matter(proto
         assert len({call["id"] for call in whole.result.calls}) == len(plan.calls)
     elif whole.ending is End:
         assert not whole.result.calls
+
+
+@pytest.mark.parametrize("failure", [FAILURES["connection breaks"]("chat"), Reply(turns.PARSER_ERROR, 500)])
+def test_a_failure_that_the_client_would_retry_with_no_proxy_is_never_final(bench, failure):
+    request = request_for("chat") | {"stream": False}
+    outcomes = [bench.play("chat", failure, failure, request=request), bench.play("chat", failure, request=request)]
+    assert [(each.head.status >= 500, each.head.final, len(each.asked)) for each in outcomes] == [
+        (True, False, 2),
+        (True, False, 1),
+    ]
+
+
+def test_a_new_message_after_the_third_failure_is_a_new_start(bench):
+    cut, request = FAILURES["cut"]("chat"), request_for("chat")
+    bench.play("chat", cut, cut)
+    bench.play("chat", cut)
+    request["messages"].append({"role": "user", "content": "Do only the first step."})
+    assert bench.play("chat", cut, valid("chat", CALL), request=request).result.runnable == LS
+
+
+@pytest.mark.parametrize(("asks", "tries"), [({}, 1), ({"store": False}, 2)])
+def test_a_response_that_the_server_says_it_stores_is_not_asked_for_again(bench, asks, tries):
+    stored = Reply(valid("responses").body.replace(b'"object":"response"', b'"object":"response","store":true'))
+    replies = [stored, valid("responses", CALL)][:tries]
+    assert len(bench.play("responses", *replies, request=request_for("responses") | asks).asked) == tries
+
+
+@pytest.mark.parametrize(
+    ("stop_reason", "asks"),
+    [
+        (b"stop_sequence", {"stop_sequences": ["STOP"]}),
+        (b"max_tokens", {"max_tokens": 1}),
+        (b"end_turn", {"messages": [{"role": "user", "content": "2+2?"}, {"role": "assistant", "content": "4"}]}),
+    ],
+)
+def test_an_empty_reply_that_the_request_invited_is_clean(bench, stop_reason, asks):
+    empty = Reply(valid("messages").body.replace(b"end_turn", stop_reason))
+    outcome = bench.play("messages", empty, request=request_for("messages") | asks)
+    assert outcome.body == empty.body and not outcome.rules[0]
+
+
+@each_protocol
+def test_an_answer_is_not_put_inside_an_open_think_block(protocol):
+    cut = at_limit(protocol, Part(["<think>Let me see"]))
+    assert Bench().play(protocol, cut, valid(protocol, Part(["It is 4."]))).body == cut.body
+    closing = valid(protocol, Part(["<think>Easy.</think>It is 4."]))
+    assert Bench().play(protocol, cut, closing).result.text.endswith("</think>It is 4.")
+
+
+def test_a_later_try_with_no_counts_leaves_the_input_of_the_first(bench):
+    quoting = b'{"error":"Failed to parse input at pos 0: <function=bash><parameter=command>ls</parameter></function>"}'
+    result = bench.play("messages", valid("messages"), Reply(quoting, 500)).result
+    assert (result.runnable, result.usage) == (LS, {"output_tokens": 12})
+
+
+def test_a_full_context_is_not_hidden_behind_a_refusal_that_was_fixed(bench):
+    refusal, full = (
+        Reply(b'{"error":"%b"}' % text, 400) for text in (b"Unknown field: metadata", b"prompt is too long")
+    )
+    assert bench.play("chat", refusal, full, request=request_for("chat") | {"metadata": {}}).body == full.body

@@ -30,9 +30,19 @@ def run(args: argparse.Namespace) -> int:
     words = mitm.arguments(upstreams, provider_port)
     routes = {port: Route.from_environment(upstream) for port, upstream in upstreams.items()}
     for port in routes:
-        mitm.listen(port).close()  # Before a URL is printed that would not work.
-    for (port, route), who in zip(routes.items(), ("client", "gateway"), strict=False):
-        print(f"Base URL for your {who}: {route.upstream.base_url(port)}", flush=True)
-        if route.remark:
-            print(f"toolmend: {route.remark}", flush=True)
-    return mitm.run([*words, *args.passed_on], web=args.web, verbose=args.verbose, addons=[Routing(routes.values())])
+        mitm.listen(port).close()  # This error is clearer than mitmproxy's.
+    addons = [Routing(routes.values()), _Announcer(routes)]
+    return mitm.run([*words, *args.passed_on], web=args.web, verbose=args.verbose, addons=addons)
+
+
+class _Announcer:
+    """An addon that prints each URL once it works, so that a script can wait for the line."""
+
+    def __init__(self, routes: dict[int, Route]) -> None:
+        self._routes = routes
+
+    def running(self) -> None:
+        for (port, route), who in zip(self._routes.items(), ("client", "gateway"), strict=False):
+            print(f"Base URL for your {who}: {route.upstream.base_url(port)}", flush=True)
+            if route.remark:
+                print(f"toolmend: {route.remark}", flush=True)

@@ -9,7 +9,8 @@ from dataclasses import replace
 
 from .. import jsontext
 from ..jsontext import Json
-from ..markup import FailedLeak, Recovered, Span, calls_in_error
+from ..limits import LimitError
+from ..markup import FailedLeak, Recovered, Recovery, Span, calls_in_error
 from ..rules import Rule
 from .calls.checked import CheckedCall
 from .calls.checks import CallChecker
@@ -72,6 +73,15 @@ class ChoiceState:
     def text_before_last_word(self) -> str:
         """The text without an end that was meant as a call."""
         return self._text.text_under(self.recovered.spans_if_dropped) if self._text else ""
+
+    def would_answer(self, more_text: str) -> bool:
+        """Whether the client would see an answer if this followed. It would not inside an open think block."""
+        recovery = Recovery(self._context, lambda rule: True)
+        try:
+            recovery.content(self.text_before_last_word + more_text)
+            return not recovery.finish(whole=True, native=()).is_silent
+        except LimitError:
+            return False
 
     def add_text(self, event: Event, holder: Json, key: str) -> bool:
         """Read the text at `holder[key]`. Returns whether any visible text can now be sent."""

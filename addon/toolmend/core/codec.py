@@ -25,6 +25,11 @@ class ReplyReader(ABC):
     def output_tokens(self) -> int:
         """As far as the upstream has counted them."""
 
+    @property
+    def is_stateful(self) -> bool:
+        """Whether the server keeps the reply, and the client may refer to it."""
+        return False
+
     def only_choice(self) -> ChoiceState:
         return self.choices[0]
 

@@ -37,9 +37,9 @@ def reason_for_outcome(choice: ChoiceState, ending: Ending, outcome: Outcome) ->
     """None if the turn has not failed."""
     if outcome.calls or ending.finish in (Finish.FILTERED, Finish.PAUSED):
         return None
-    leak = choice.recovered.failure
+    leak, has_said_enough = choice.recovered.failure, choice.has_answer or ending.may_be_empty
     if outcome.finish is Finish.LENGTH:
-        return FailureReason.TOKEN_LIMIT if choice.calls or leak or not choice.has_answer else None
+        return FailureReason.TOKEN_LIMIT if choice.calls or leak or not has_said_enough else None
     if leak:
         return _BY_LEAK[leak]
     if choice.is_doubtful:
@@ -50,6 +50,8 @@ def reason_for_outcome(choice: ChoiceState, ending: Ending, outcome: Outcome) ->
         return None
     if ending.finish is Finish.CUT or not ending.is_stated:
         return FailureReason.NO_FINISH
+    if has_said_enough:
+        return None
     return FailureReason.TOKEN_LIMIT if ending.at_limit else FailureReason.EMPTY
 
 

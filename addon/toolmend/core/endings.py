@@ -30,6 +30,7 @@ class Ending:
     says_calls: bool = False  # The finish says that tools were called.
     may_stop: bool = False  # The finish is valid beside calls, although it does not say so.
     is_stated: bool = True  # False if only an end marker came, and no finish.
+    may_be_empty: bool = False  # The client has asked for it, as with a stop sequence.
 
 
 class Label(Enum):

@@ -184,8 +184,9 @@ class ReplyMachine:
         return bool(context.tools) and context.permitted != frozenset() and len(self.reader.choices) <= 1
 
     def _end(self, checked: _Checked) -> None:
-        choice = self.reader.choices[0]
-        reason = diagnosis.reason_for_outcome(choice, *checked[0]) if self._could_call() else None
+        choice, (ending, outcome) = self.reader.choices[0], checked[0]
+        ending = ending if self._policy.expects_output else replace(ending, may_be_empty=True)
+        reason = diagnosis.reason_for_outcome(choice, ending, outcome) if self._could_call() else None
         if reason is None:
             self._write_ending(checked)
         elif failure := diagnosis.error_for(reason, choice):
@@ -203,7 +204,7 @@ class ReplyMachine:
             self.upstream_error = unwritten.cause.data
         self._unwritten, self.failed_at = unwritten, self._changes.now
         if reason and self._policy.defers and self._could_call():
-            is_live, is_stateful = self.state is ReplyState.FAILED_COMMITTED, self._policy.is_stateful
+            is_live, is_stateful = self.state is ReplyState.FAILED_COMMITTED, self.reader.is_stateful
             self.failed_turn = diagnosis.describe(reason, self.reader.choices, is_live=is_live, is_stateful=is_stateful)
         else:
             self.give_up()

@@ -19,7 +19,7 @@ class ReplyPolicy:
     blank_is_valid: bool = False  # "No arguments" is spelled as no text at all.
     replaces_reused_ids: bool = True  # The id of a call in an earlier turn is not used again.
     needs_ids: bool = True  # Clients cannot use a call that has none.
-    is_stateful: bool = False  # The server keeps the reply, and the client may refer to it.
+    expects_output: bool = True  # False if the request invites an empty reply.
     defers: bool = False  # The ending of a failed turn waits for the caller's decision.
     doubts_bare_json: bool = False  # A call with no marker makes a failed turn.
 

@@ -5,7 +5,7 @@ The transport says what the upstream does, and carries out the steps that it get
 One try is the *lead*: the client's reply is made from it as it arrives. When a try has ended:
 
 - If the server refused it and a fix is known, the fixed request is sent. It becomes the lead if the client has had
-  nothing yet. When the fixes run out, the first refusal is the lead again.
+  nothing yet. When the fixes run out, the first refusal is the lead again, unless the context is full.
 - If the lead's turn failed, its ending has not been written, and `Retries` decides whether to ask again. Such a
   later try is read whole, and then either continues the lead's reply or is discarded.
 """
@@ -25,7 +25,7 @@ from .delivery import Delivery
 from .policy import Policy
 from .recording import Recording
 from .requester import Learnt, Requester
-from .requests import Outgoing, Scope
+from .requests import Outgoing, Scope, is_context_full
 from .retries import MOST_FAILURES, Decision, Retries
 from .steps import Ask, Head, Step
 from .stopwatch import Stopwatch
@@ -182,7 +182,8 @@ class Exchange:
                 self._first = self._lead_with(self._requester.plain, "")
                 yield self.ask()
                 return
-            self.lead = self._first
+            if self.delivery.is_open or not is_context_full(latest.head.status, refusal):  # That makes agents compact.
+                self.lead = self._first
         yield from self._end_lead(latest)
 
     def _add_fixed_try(self, refusal: bytes, *, as_lead: bool) -> UpstreamTry | None:

@@ -2,7 +2,7 @@
 
 Failures are counted for a conversation, over toolmend's tries and the client's. A client that sends its request
 again may add a nudge or a tool's error, so a request belongs to a failed turn if it has that turn's prompts, and
-at most a few more.
+at most a few more. Once the count is full, anything more is the user's new start.
 """
 
 import time
@@ -23,6 +23,8 @@ MOST_FAILURES = 3  # In a row, on one conversation.
 _FAILURE_SECONDS = 600  # After this long, a request is the user's new start and not the client's retry.
 _ADDED_PROMPTS = 2
 _TURN_BYTES = 300
+# With no proxy the client would go on retrying these, so toolmend never makes them final.
+_SERVERS_OWN = frozenset({FailureReason.BROKEN, FailureReason.PARSER_FAILED})
 
 type _TurnKey = int  # A hash of its prompts.
 
@@ -99,7 +101,7 @@ class Retries:
         if first.reason is not FailureReason.BARE_JSON:  # That may well be an answer, and so is no failure.
             self._remember(self._failures.count + 1, first)
         if self._failures.count >= MOST_FAILURES:
-            return Decision.STOP
+            return Decision.STOP if _SERVERS_OWN.isdisjoint((first.reason, latest.reason)) else Decision.GIVE_UP
         needs_note = bool(first.text_sent.strip()) or first.reason is FailureReason.BARE_JSON
         is_possible = first.repeatable and not first.call_is_live and (self._policy.adds_notes or not needs_note)
         if not is_possible or not self._asks_left:
@@ -147,8 +149,9 @@ class Retries:
         if turns := self._turns():  # Otherwise the history, which is long, need not be read.
             count = len(self._request.context.history.prompts)
             for length in range(count, max(count - _ADDED_PROMPTS, 0) - 1, -1):
-                if (turn := self._turn_of(length)) in turns:
-                    return turn, turns[turn]
+                failures = turns.get(turn := self._turn_of(length))
+                if failures and (length == count or failures.count < MOST_FAILURES):
+                    return turn, failures
         return None, _Failures()
 
     def _remember(self, count: int, first: FailedTurn) -> None:

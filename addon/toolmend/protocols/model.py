@@ -8,6 +8,8 @@ from .. import jsontext
 from ..context import RequestContext
 from ..jsontext import Json, as_object, as_objects, as_text
 
+_FEWEST_USEFUL_TOKENS = 16
+
 
 @dataclass(frozen=True)
 class Request:
@@ -15,7 +17,6 @@ class Request:
     context: RequestContext = field(default_factory=RequestContext)
     max_tokens: int | None = None
     streams_by_default: bool = False
-    is_stateful: bool = False  # The server keeps the conversation, and the client builds on what it keeps.
 
     @property
     def model(self) -> str:
@@ -26,6 +27,13 @@ class Request:
         """Whether a stream was asked for. None if the request is not known."""
         stream = self.body.get("stream")
         return (self.streams_by_default if stream is None else bool(stream)) if self.body else None
+
+    @property
+    def expects_output(self) -> bool:
+        """A prefill may already be the whole answer, and a request with next to no tokens only counts its prompt."""
+        turns = self.body.get("messages")
+        is_prefill = isinstance(turns, list) and any(as_object(last).get("role") == "assistant" for last in turns[-1:])
+        return not is_prefill and not self.spent_by(_FEWEST_USEFUL_TOKENS - 1)
 
     def gist(self) -> bytes:
         """What sets it apart from other requests. Of a list, such as the conversation, only the ends count."""

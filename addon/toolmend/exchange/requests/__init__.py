@@ -4,6 +4,7 @@
 among them. `fixes` holds the changes. Each is written once, over a `draft` whose `layouts` hide the protocol.
 """
 
+from .diagnosis import is_context_full
 from .fixer import Outgoing, RequestFixer, Scope
 
-__all__ = ["Outgoing", "RequestFixer", "Scope"]
+__all__ = ["Outgoing", "RequestFixer", "Scope", "is_context_full"]

@@ -12,19 +12,24 @@ from operator import attrgetter
 from .draft import Draft
 from .fix import Fix, Lessons
 from .refusal import RefusalText
-from .table.words import FORCED_WHILE_THINKING, either
+from .table.words import CONTEXT_FULL, FORCED_WHILE_THINKING, either
 
 # These quote what the model wrote, which may be any words at all.
 _PARSER_FAILURE = r"failed to parse input|error parsing tool call|xml syntax error|tool_use_failed"
 # No change keeps the meaning of these, and they may name any field.
 _INCURABLE = either(
-    r"context.{0,12}(?:length|window|size|limit)|too many|rate.?limit|quota|api.?key|overloaded",
+    CONTEXT_FULL,
+    r"too many|rate.?limit|quota|api.?key|overloaded",
     r"maximum (?:of|number)|too long|\bttl\b|\bimages?\b|image_url|for response_format",
     r"filter|policy|moderat|safety\b|\brisk|inappropriate|flagged",
     FORCED_WHILE_THINKING,
 )
 # A passing failure would make a wrong guess look like the cure, so a 500 must show that it is about the request.
 _BLAMES_THE_REQUEST = r"\b4(?:00|22)\b|template|jinja|invalid|validat"
+
+
+def is_context_full(status: int, body: bytes) -> bool:
+    return bool(re.search(CONTEXT_FULL, RefusalText(status, body).text))
 
 
 def diagnose(refusal: RefusalText, fixes: Sequence[Fix], tried: Lessons, new_draft: Callable[[], Draft]) -> Lessons:

@@ -1,6 +1,7 @@
 """Reads the beginning and the end of a Messages stream, and hands on the blocks between them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ...core import Ending, Event, Finish, HoldReason, QueueHold, ReplyError, ReplyReader, Workspace
 from ...jsontext import Json, as_count, as_object, as_objects, as_text
@@ -164,8 +165,9 @@ class MessagesReader(ReplyReader):
         for block in list(self.blocks.parts.all):
             self.blocks.close(block)
         self._move_after_blocks(finish)
-        at_limit = self._request.spent_by(self.output_tokens)
-        return [Ending(_finish_of(finish), at_limit, stop_reason(finish) == "tool_use", is_stated=bool(finish.raw))]
+        at_limit, reason = self._request.spent_by(self.output_tokens), stop_reason(finish)
+        ending = Ending(_finish_of(finish), at_limit, reason == "tool_use", is_stated=bool(finish.raw))
+        return [replace(ending, may_be_empty=reason == "stop_sequence")]
 
     def _supply_finish(self) -> Event:
         delta = {"stop_reason": "tool_use" if self.blocks.parts.choice.calls else "end_turn", "stop_sequence": None}

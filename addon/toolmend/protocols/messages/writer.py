@@ -86,7 +86,9 @@ class MessagesWriter(ReplyWriter):
                 self._queue.send(*self._parts.make_whole(ContentBlock(PartKind.OPAQUE), block_events(fields), [rule]))
         self._queue.send(*(event for call in continuation.calls for event in self._call_events(call)))
         delta = {"stop_reason": document.get("stop_reason", "tool_use"), "stop_sequence": document.get("stop_sequence")}
-        counts = as_object(document.get("usage")) or {"output_tokens": reader.output_tokens}
+        counts = as_object(document.get("usage"))
+        if not any(counts.values()):  # Made-up zeros would overwrite the first try's input.
+            counts = {"output_tokens": 0 if document else reader.output_tokens}
         finish = {"type": "message_delta", "delta": delta, "usage": continuation.usage(counts, "output_tokens")}
         self._queue.send(*(typed_events.make(self._changes, data, rule) for data in (finish, {"type": "message_stop"})))
 

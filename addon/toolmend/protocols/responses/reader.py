@@ -36,6 +36,12 @@ class ResponsesReader(ReplyReader):
     def output_tokens(self) -> int:
         return self._output_tokens
 
+    @property
+    def is_stateful(self) -> bool:
+        """Servers differ in their default for `store`, and say in the response what it was."""
+        asked = {"store": (self.created or {}).get("store")} | self._request.body
+        return any(map(asked.get, ("previous_response_id", "conversation", "store", "background")))
+
     def read(self, event: Event) -> Sequence[Ending] | None:
         kind = typed_events.type_of(event, self._changes)
         self._parts.show_if_closed()

@@ -17,8 +17,7 @@ def read_request(body: Json) -> Request:
         json_format=as_text(as_object(as_object(body.get("text")).get("format")).get("type")).startswith("json"),
         read_history=lambda: _read_history(items),
     )
-    is_stateful = any(map(body.get, ("previous_response_id", "conversation", "store", "background")))
-    return Request(body, context, as_count(body.get("max_output_tokens")), is_stateful=is_stateful)
+    return Request(body, context, as_count(body.get("max_output_tokens")))
 
 
 def with_note(body: Json, text_sent: str, note: str) -> Json:

@@ -106,7 +106,9 @@ def _strings_in(value: Any, key: str, places: tuple[str, ...], delta_kind: str) 
         if value.get("content") is not None and not isinstance(value["content"], str):  # It may be the answer, parsed.
             yield "text", argument_text(value["content"]), ()
         for child_key, child in value.items():
-            if child_key not in _ECHOED_KEYS:
+            if key == "function" and child_key not in ("name", "namespace"):  # Whatever a server calls them.
+                yield "arguments", argument_text(child), (*places, child_key)
+            elif child_key not in _ECHOED_KEYS:
                 yield from _strings_in(child, child_key, places, delta_kind)
     elif isinstance(value, list):
         for child in value:

@@ -82,6 +82,12 @@ def test_a_thinking_option_goes_where_there_is_no_such_thing(error):
     assert fixed("messages", request("messages", thinking={"type": "enabled"}), error).body == request("messages")
 
 
+@pytest.mark.parametrize(("protocol", "option"), [("ollama", {"think": True}), ("chat", {"reasoning_effort": "high"})])
+def test_thinking_stands_for_whichever_option_asks_for_it(protocol, option):
+    error = '"smollm2" does not support thinking'
+    assert fixed(protocol, request(protocol, **option), error).body == request(protocol)
+
+
 def test_context_management_goes_only_if_it_would_clear_no_more_than_thinking():
     def managing(edit):
         body = request("messages", context_management={"edits": [{"type": edit}]})

@@ -60,7 +60,9 @@ def remove_fields(draft: Draft, *fields: str) -> None:
 
 
 def named_thinking_options(refusal: RefusalText, draft: Draft) -> set[str]:
-    return set(filter(refusal.names, _THINKING_OPTIONS))
+    """Ollama says "thinking" for any of them."""
+    named = set(filter(refusal.names, _THINKING_OPTIONS))
+    return named if not named.isdisjoint(draft.body.value) or "thinking" not in named else set(_THINKING_OPTIONS)
 
 
 def remove_options(draft: Draft, *options: str) -> None:

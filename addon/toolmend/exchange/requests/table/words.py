@@ -25,6 +25,7 @@ ILLEGAL_TEXT = either(
     r"too.long|length|at most|exceed|longer than|empty",
     r"pattern|regular expression|regex|a-z|characters|must (?:start|match)|alphanumeric",
 )
+CONTEXT_FULL = r"context.{0,12}(?:length|window|size|limit)|(?:prompt|input) is too long"
 SCHEMA = r"schema|parameters|function.?declarations"
 ITEM_TYPE = either(r"type of .?item|item.type", member_of("input") + "type")
 
