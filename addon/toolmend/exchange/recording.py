@@ -4,7 +4,7 @@ from .. import limits
 from .decoding import zstd
 
 _SHARED_ROOM = limits.MIB  # For bytes that are not compressed yet. A reply that runs alone seldom fills it.
-_LEAST_ROOM = 1 << 15
+_LEAST_ROOM = 1 << 13
 _TAIL_PIECES = 64
 
 

@@ -13,6 +13,8 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
+from itertools import chain
 
 from .. import limits
 from ..context import RequestContext
@@ -32,6 +34,7 @@ _ESCAPE = re.compile(r"\\++(?:[nrt]|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2}))?")
 _LAYOUT = re.compile(r"""[\s"']++""")
 _WORD = re.compile(r"(?<![A-Za-z_\\])[A-Za-z][A-Za-z_]{2,}+")
 _WORDS_TRIED = 16
+_START = 1000  # The characters of a call from which those words are taken.
 
 
 def first_echo(run: Sequence[MarkupBlock], context: RequestContext) -> MarkupBlock | None:
@@ -40,31 +43,35 @@ def first_echo(run: Sequence[MarkupBlock], context: RequestContext) -> MarkupBlo
 
 
 def _first_copied(run: Sequence[MarkupBlock], context: RequestContext) -> MarkupBlock | None:
-    wanted = [(_words(block.text, block), _outline(block.text), block) for block in run]
+    wanted, outline_once = [(_words(block.text, block), block) for block in run], cache(_outline)
     for text in context.history.prompts:
-        suspects = [(outline, block) for words, outline, block in wanted if all(word in text for word in words)]
+        suspects = [block for words, block in wanted if all(word in text for word in words)]
         for whole in map(_outline, _forms(text) if suspects else ()):
-            for outline, block in suspects:
-                if outline in whole:
+            for block in suspects:
+                if outline_once(block.text) in whole:
                     return block
     return None
 
 
 def _first_rewritten(run: Sequence[MarkupBlock], context: RequestContext) -> MarkupBlock | None:
-    gists = {_gist(call): block for block in run for call in block.calls}
-    wanted = [_words(f"{name} {arguments}", block) for (name, arguments), block in gists.items()]
-    for text in context.history.prompts:
-        is_suspect = any(all(word in text for word in words) for words in wanted) and MARKERS.whole.search(text)
-        for form in _forms(text) if is_suspect else ():
-            for gist in map(_gist, _calls_in(form, context)):
-                if gist in gists:
-                    return gists[gist]
+    spelled = [(call.tool.name, _spelling(call), block) for block in run for call in block.calls]
+    wanted = [_words(f"{name} {_outline(text[:_START])}", block) for name, text, block in spelled]
+    suspects = [
+        text
+        for text in context.history.prompts
+        if any(all(word in text for word in words) for words in wanted) and MARKERS.whole.search(text)
+    ]
+    gists = {(name, _outline(text)): block for name, text, block in spelled} if suspects else {}
+    for form in chain.from_iterable(map(_forms, suspects)):
+        for call in _calls_in(form, context):
+            if block := gists.get((call.tool.name, _outline(_spelling(call)))):
+                return block
     return None
 
 
 def _words(part: str, block: MarkupBlock) -> list[str]:
     """Some words of `part` that no escaping changes, and that the block really has."""
-    return [word for word in _WORD.findall(part[:1000]) if word in block.text][:_WORDS_TRIED]
+    return [word for word in _WORD.findall(part[:_START]) if word in block.text][:_WORDS_TRIED]
 
 
 def _forms(text: str) -> list[str]:
@@ -80,8 +87,8 @@ def _outline(text: str) -> str:
     return _LAYOUT.sub("", joined)
 
 
-def _gist(call: FoundCall) -> tuple[str, str]:
-    return call.tool.name, _outline(json.dumps(mended(call.arguments, call.tool.schema), sort_keys=True))
+def _spelling(call: FoundCall) -> str:
+    return json.dumps(mended(call.arguments, call.tool.schema), sort_keys=True)
 
 
 def _calls_in(text: str, context: RequestContext) -> list[FoundCall]:
