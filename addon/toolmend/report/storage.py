@@ -82,7 +82,7 @@ def _read(state: State, request_body: bytes, client: bytes, url: str) -> Record:
         disabled=tuple(state["disabled"]),
         remarks=tuple(state["remarks"]),
         behind=[from_state(inner) for inner in state["behind"]],
-        **{flag: state[flag] for flag in _FLAGS},
+        **{flag: state.get(flag, False) for flag in _FLAGS},
     )
 
 
@@ -123,5 +123,5 @@ def _from_format_1(old: State) -> State:
         "disabled": old["disabled"],
         "remarks": [f"{name}: {detail.decode()}" for name, detail, _ in findings if name in _RETIRED_SINCE_1],
         "behind": [_from_format_1(inner) for inner in old["behind"]],
-        **{flag: old.get(flag, False) for flag in _FLAGS},
+        **{flag: old[flag] for flag in _FLAGS if flag in old},
     }

@@ -20,21 +20,22 @@ def scale(track):
         for protocol, kind in itertools.product(track.protocols, (CLEAN_CALL, REPAIRED_CALL, LEAKED_CALL)):
             sizes = workloads.in_two_sizes(protocol, kind)
             report(f"{protocol}, {kind}", "CPU ms", track.in_turn(sizes, partial(track.burst, proxy, protocol)), 1e3)
-            report_stall(track, proxy, sizes["1 MB"], partial(pass_call, proxy, protocol))
+            stall = partial(longest_stall, track, sizes["1 MB"], partial(pass_call, proxy, protocol))
+            report("  longest stall of another stream", "ms", track.in_turn({"toolmend": proxy}, stall), 1e3)
 
 
 def pages(track):
-    """The call passes through mitmweb, and then its view, its page and the overview are fetched."""
+    """A 1 MB call has passed through mitmweb. Its view, its page, its export and the overview are then fetched."""
+    events = workloads.in_two_sizes("chat", REPAIRED_CALL)["1 MB"]
 
-    def pass_and_look(proxy):
-        pass_call(proxy, "chat")
+    def stall(proxy):
+        track.burst(proxy, "chat", events)
         flow = proxy.page("/flows").json()[-1]["id"]
-        for path in (f"/flows/{flow}/response/content/auto.json", f"/toolmend/{flow}", "/toolmend"):
-            proxy.page(path)
+        paths = (f"/flows/{flow}/response/content/auto.json", f"/toolmend/{flow}", f"/toolmend/{flow}.md", "/toolmend")
+        return longest_stall(track, [], lambda: list(map(proxy.page, paths)), proxy)
 
     with track.proxies("mitmweb") as proxies:
-        proxy = proxies["toolmend"]
-        report_stall(track, proxy, workloads.in_two_sizes("chat", REPAIRED_CALL)["1 MB"], partial(pass_and_look, proxy))
+        report("longest stall of another stream", "ms", track.in_turn({"toolmend": proxies["toolmend"]}, stall), 1e3)
 
 
 def memory(track):
@@ -50,11 +51,6 @@ def memory(track):
 def pass_call(proxy, protocol):
     for _ in proxy.ask(protocol, request_for(protocol)):
         pass
-
-
-def report_stall(track, proxy, events, work):
-    stalls = track.in_turn({"toolmend": proxy}, partial(longest_stall, track, events, work))
-    report("  longest stall of another stream", "ms", stalls, 1e3)
 
 
 def longest_stall(track, events, work, proxy):

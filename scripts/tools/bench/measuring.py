@@ -53,7 +53,7 @@ class Upstream(rig.Server):
 
     def _serve(self, wire):
         self.received.clear()
-        reply = self.reply_to(wire.received.json)
+        reply = self.reply_to(wire.received.json) if wire.received.body else "There is no list of models."
         if isinstance(reply, str):
             wire.sized(json.dumps({"error": {"message": reply}}).encode(), rig.JSON, 400)
             return
