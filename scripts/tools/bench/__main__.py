@@ -16,7 +16,7 @@ SECTIONS = {
 }
 
 parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
-parser.add_argument("sections", nargs="*", choices=SECTIONS, help="all by default, which takes about 25 minutes")
+parser.add_argument("sections", nargs="*", choices=SECTIONS, help="all by default, which takes about 30 minutes")
 parser.add_argument("--protocols", nargs="+", choices=PROTOCOLS, default=list(PROTOCOLS))
 parser.add_argument("--rounds", type=int, default=5)
 parser.add_argument("--litellm", action="store_true", help="add LiteLLM's proxy, installed in .venv-litellm")
