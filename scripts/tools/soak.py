@@ -88,8 +88,8 @@ def outcome(port, deadline, number):
         right = ended and (result.text, result.runnable) == (plan.text, plan.calls)
         right &= tries[number] == 1 + (kind == "fails once") and (kind != "clean" or received == replies[0].body)
     elif kind in STOPPED:
-        was_live = any(name.encode() in received for name, _ in plan.calls)  # toolmend then breaks the connection.
-        ends_cleanly = kind == "cut" and not was_live
+        was_live = any(f'"name":"{name}"'.encode() in received for name, _ in plan.calls)
+        ends_cleanly = kind == "cut" and not was_live  # After a live call, toolmend breaks the connection.
         right = ended == ends_cleanly and not result.runnable and plan.text.startswith(result.text)
     else:
         right = tries[number] == 2 and not result.calls

@@ -17,6 +17,11 @@ CASES = {
     ),
     "a new id before any arguments": ([header(""), header(WHOLE, id="b")], [LS]),
     "the same name twice, with no ids": ([header(WHOLE, id=None), header('{"command":"pwd"}', id=None)], [LS, PWD]),
+    "a whole copy after the pieces, with no ids": (
+        [header(text, id=None) for text in (OPENING, '"ls"}', WHOLE)],
+        [LS],
+    ),
+    "the same whole call twice, with no ids": ([header(WHOLE, id=None), header(WHOLE, id=None)], [LS, LS]),
     "an echo of the header under a new index": ([header(WHOLE), header("", index=1)], [LS]),
     "an index that is a string": ([header(OPENING, index="0"), fragment('"ls"}', index="0")], [LS]),
 }

@@ -65,8 +65,7 @@ class CallChecker:
         return Rule.CALL_RESENT if is_echo and self._changes.allows(Rule.CALL_RESENT) else None
 
     def _is_resent(self, call: CheckedCall, earlier: list[CheckedCall]) -> bool:
-        call_id, name = call.header.id, call.header.name
-        twins = [other for other in earlier if call_id and (other.header.id, other.header.name) == (call_id, name)]
+        twins = [other for other in earlier if _may_restate(call, other)]
         same = any(jsontext.same(_value(other), _value(call)) for other in twins)
         return same and self._changes.allows(Rule.CALL_RESENT)
 
@@ -154,6 +153,17 @@ class CallChecker:
 def _refusal(rule: Rule, name: str, problem: str) -> ReplyError:
     subject = f"call to {name[:80]}" if name else "tool call"
     return ReplyError(rule, f"The upstream's {subject} {problem}, so toolmend withheld it.")
+
+
+def _may_restate(call: CheckedCall, earlier: CheckedCall) -> bool:
+    """With no ids, a second call would stream as the first did. One that comes whole after pieces is a copy."""
+    if (call.header.id, call.header.name) != (earlier.header.id, earlier.header.name):
+        return False
+    return bool(call.header.id) or _pieces(call) == 1 < _pieces(earlier)
+
+
+def _pieces(call: CheckedCall) -> int:
+    return sum(map(bool, call.received.fragments)) if call.received else 0
 
 
 def _latest_statement(call: ReceivedCall) -> str:
