@@ -263,7 +263,7 @@ class Rule(Enum):
         "It passes unchanged.",
     )
     CALL_RESENT = _interpreted(
-        "The same call, with the same id, comes twice; clients run it twice or get doubled JSON.",
+        "A call comes again, under its id or whole after its pieces; clients run it twice or get doubled JSON.",
         "The repeat is dropped.",
         Alters.DROPS_CALLS | Alters.ARGUMENTS,
     )
