@@ -54,10 +54,10 @@ class Delivery:
         head = self._relabelled(head)
         yield from self._end(replace(head, status=502, final=final) if has_failed and not self._streamed else head, out)
 
-    def end_as_it_came(self, source: UpstreamTry, *, final: bool = False) -> Iterator[Step]:
+    def end_as_it_came(self, source: UpstreamTry) -> Iterator[Step]:
         """An HTTP error has been kept back whole. Anything else has been passing already."""
         self.is_over = self.passes_as_it_came = True
-        yield End() if self.is_open else Answer(replace(source.head, final=final), bytes(source.error_body))
+        yield End() if self.is_open else Answer(source.head, bytes(source.error_body))
 
     def end_with_no_answer(self, reason: str) -> Iterator[Step]:
         if self.is_open:

@@ -235,7 +235,7 @@ class Exchange:
             detail = f"{MOST_FAILURES} tries in a row have failed on this conversation."
             self.tries[-1].own_findings.append(Finding(Rule.TRIES_EXHAUSTED, detail))
         if lead.head.status != 200 and not delivery.is_open:
-            yield from delivery.end_as_it_came(lead, final=final)
+            yield from delivery.end_as_it_came(lead)
         elif lead.broken and delivery.is_open and not final:
             yield from delivery.break_off(lead.broken)
         elif self._retries.leaves_it_to_client(failed) and not final:

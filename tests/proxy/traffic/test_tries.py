@@ -97,12 +97,11 @@ def test_a_client_that_leaves_stops_the_second_try(proxy, upstream, has_head):
     assert stopped.wait(rig.PATIENCE) and saved.load(flows[0]).progress is Progress.ABANDONED
 
 
-def test_the_last_error_says_that_it_is_final(proxy, upstream):
-    upstream.script, request, asked = FIRST_TRIES["parser error"], new_request(), len(upstream.received)
+def test_toolmends_last_error_says_that_it_is_final(proxy, upstream):
+    upstream.answer(turns.FAILURES["cut"]("chat").body)
+    request, asked = new_request() | {"stream": False}, len(upstream.received)
     responses = [proxy.post(request) for _ in range(2)]
-    assert [(each.read(), each.getheader("x-should-retry")) for each in responses] == [
-        (turns.PARSER_ERROR, header) for header in (None, "false")
-    ]
+    assert [(each.status, each.getheader("x-should-retry")) for each in responses] == [(502, None), (502, "false")]
     assert len(upstream.received) == asked + 3
 
 
